@@ -1,0 +1,67 @@
+"""`PointCloud`: points as a file stores them, and what came with them."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from pcloud.errors import InputError
+
+
+@dataclass(eq=False)
+class PointCloud:
+    """Points in file order and at full precision. Rows that hold NaN are kept.
+
+    Attributes:
+        points: (N, 3) float64. Anything that NumPy can convert is accepted.
+        colors: (N, 3) in 0..1, or None.
+        normals: (N, 3), or None.
+        faces: (F, 3) triangles as rows of `points`, or None if this is not a mesh.
+        fields: any other values per point, each (N, ...).
+    """
+
+    points: np.ndarray
+    colors: np.ndarray | None = None
+    normals: np.ndarray | None = None
+    faces: np.ndarray | None = None
+    fields: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.points = _triples("points", self.points).astype(np.float64, copy=False)
+        if self.colors is not None:
+            self.colors = _triples("colors", self.colors)
+        if self.normals is not None:
+            self.normals = _triples("normals", self.normals)
+        for name, values in {"colors": self.colors, "normals": self.normals, **self.fields}.items():
+            if values is not None and len(values) != len(self):
+                raise InputError(f"{name} has {len(values)} rows, but there are {len(self)} points")
+        if self.faces is not None:
+            self.faces = _triples("faces", self.faces)
+            if self.faces.dtype.kind == "f":
+                raise InputError(f"faces must be whole numbers, not {self.faces.dtype}")
+            outside = self.faces[(self.faces < 0) | (self.faces >= len(self))]
+            if outside.size:
+                raise InputError(f"a face uses vertex {outside[0]}, but there are {len(self)} vertices")
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    @property
+    def finite(self) -> np.ndarray:
+        """(N,) which rows have three finite coordinates."""
+        return np.isfinite(self.points).all(axis=1)
+
+
+def _triples(name: str, values: Any) -> np.ndarray:
+    if hasattr(values, "detach"):  # a torch tensor, on any device
+        values = values.detach().cpu()
+        values = values.double() if values.is_floating_point() else values
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise InputError(f"{name} must be an (N, 3) array, but its rows differ in length") from error
+    if array.dtype.kind not in "fiu":
+        raise InputError(f"{name} must be an (N, 3) array of real numbers, not {array.dtype} values")
+    if array.ndim != 2 or array.shape[1] != 3:
+        raise InputError(f"{name} must be an (N, 3) array, not one of shape {array.shape}")
+    return array

@@ -1,0 +1,7 @@
+"""Layers with parameters. Queries, keys and values are (batch, heads, tokens, channels)."""
+
+from pcloud.nn.block import Block
+from pcloud.nn.context import Context
+from pcloud.nn.encoding import CartesianRope, Wire
+
+__all__ = ["Block", "CartesianRope", "Context", "Wire"]

@@ -1,0 +1,15 @@
+"""The kinds of attention. A new kind is one file here and one line in `ATTENTIONS`."""
+
+from pcloud.nn.attention.base import Attention
+from pcloud.nn.attention.linear import FavorAttention, ReluAttention
+from pcloud.nn.attention.offset import OffsetAttention
+from pcloud.nn.attention.softmax import SoftmaxAttention
+
+ATTENTIONS: dict[str, type[Attention]] = {
+    "softmax": SoftmaxAttention,
+    "offset": OffsetAttention,
+    "relu": ReluAttention,
+    "favor": FavorAttention,
+}
+
+__all__ = ["ATTENTIONS", "Attention"]

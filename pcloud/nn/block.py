@@ -1,0 +1,79 @@
+"""The transformer block that every model uses."""
+
+from einops import rearrange
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from pcloud.errors import InputError, check_choice, check_count
+from pcloud.nn.attention import ATTENTIONS
+from pcloud.nn.context import Context
+from pcloud.nn.encoding import CartesianRope, Wire
+
+ENCODINGS = ("none", "rope", "wire")
+
+
+class Block(nn.Module):
+    """Pre-norm attention and an MLP, with a free choice of position encoding and attention kind.
+
+    Args:
+        width: channels of a token, shared evenly among the heads.
+        heads: attention heads.
+        encoding: "none", "rope" (reads `context.positions`) or "wire" (reads `context.spectrum`).
+        attention: a name in `pcloud.nn.attention.ATTENTIONS`.
+        m: spectral coordinates per token, for WIRE.
+        wire_scale: the standard deviation of WIRE's first frequencies.
+        expansion: the MLP's hidden width over `width`.
+    """
+
+    def __init__(
+        self,
+        width: int,
+        heads: int,
+        encoding: str = "wire",
+        attention: str = "softmax",
+        *,
+        m: int = 10,
+        wire_scale: float = 0.3,
+        expansion: int = 2,
+    ) -> None:
+        super().__init__()
+        check_choice("encoding", encoding, ENCODINGS)
+        check_choice("attention", attention, ATTENTIONS)
+        for name, count in {"width": width, "heads": heads, "expansion": expansion}.items():
+            check_count(name, count)
+        if width % heads:
+            raise InputError(f"width {width} cannot be shared evenly among {heads} heads")
+        self.heads = heads
+        self.attention_norm, self.mlp_norm = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.project_in = nn.Linear(width, 3 * width, bias=False)
+        self.project_out = nn.Linear(width, width, bias=False)
+        self.mlp = nn.Sequential(
+            nn.Linear(width, expansion * width, bias=False),
+            nn.ReLU(),
+            nn.Linear(expansion * width, width, bias=False),
+        )
+        self.attention = ATTENTIONS[attention](width // heads)
+        self.encoding: Wire | CartesianRope | None = None
+        if encoding == "wire":
+            self.encoding = Wire(width // heads, heads, m, wire_scale)
+        elif encoding == "rope":
+            self.encoding = CartesianRope(width // heads)
+
+    def forward(
+        self, tokens: Float[Tensor, "batch tokens width"], context: Context
+    ) -> Float[Tensor, "batch tokens width"]:
+        projected = self.project_in(self.attention_norm(tokens))
+        queries, keys, values = rearrange(
+            projected, "b n (part h d) -> part b h n d", part=3, h=self.heads
+        ).contiguous()
+        if self.encoding is not None:
+            source = "spectrum" if isinstance(self.encoding, Wire) else "positions"
+            if getattr(context, source) is None:
+                raise InputError(f"{type(self.encoding).__name__} needs context.{source}")
+            queries, keys = self.encoding(queries, keys, getattr(context, source))
+        mixed = self.attention(queries, keys, values, context)
+        attended = self.project_out(rearrange(mixed, "b h n d -> b n (h d)"))
+        if self.attention.offset:
+            return tokens + self.mlp(self.mlp_norm(tokens - attended))
+        tokens = tokens + attended
+        return tokens + self.mlp(self.mlp_norm(tokens))

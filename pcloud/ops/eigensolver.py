@@ -1,0 +1,122 @@
+"""The lowest non-zero eigenpairs of a Laplacian, by filtered subspace iteration.
+
+A block of vectors is filtered, the null space is projected out, and a Rayleigh-Ritz step in float64
+gives values and residuals. A block, unlike one Lanczos vector, cannot miss a repeated eigenvalue.
+The filter is a Chebyshev polynomial. Where that would be slow (long chains, tight clusters of
+eigenvalues), a sparse factorisation takes over, and at worst a dense solve.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse
+
+from pcloud.ops.kernels.lanes import LANES
+from pcloud.ops.laplacian import Laplacian
+
+GROWTH = 9.0  # log of the most that one filter amplifies: float32 must still tell the vectors apart
+FLOAT32_NOISE = 2e-7  # the residual that a float32 filter can reach, over the largest eigenvalue
+FLOAT64_NOISE = 1e-14
+VALUE_ERROR = 1e-4  # the accepted bound on each eigenvalue's relative error
+
+
+class Ritz(NamedTuple):
+    """The best approximations to eigenpairs within a subspace, in ascending order."""
+
+    values: np.ndarray
+    vectors: np.ndarray
+    residuals: np.ndarray
+
+
+def lowest_modes(laplacian: Laplacian, count: int, tolerance: float) -> tuple[np.ndarray, np.ndarray]:
+    """Up to `count` values and unit vectors. `tolerance` is about the error left in a vector."""
+    count = min(count, laplacian.rank)
+    width = LANES * -(-(count + 2 + count // 4) // LANES)
+    if 4 * width < laplacian.rank:
+        ritz = _by_polynomial(laplacian, count, width, tolerance) or _by_factorisation(
+            laplacian, count, width, tolerance
+        )
+        if ritz:
+            return ritz.values[:count], ritz.vectors[:, :count]
+    nulls = laplacian.size - laplacian.rank
+    values, vectors = np.linalg.eigh(laplacian.matrix().toarray())
+    return values[nulls : nulls + count], vectors[:, nulls : nulls + count]
+
+
+def _start(laplacian: Laplacian, width: int) -> np.ndarray:
+    return np.random.default_rng(0).random((laplacian.size, width), np.float32) - np.float32(0.5)
+
+
+def _rayleigh_ritz(laplacian: Laplacian, block: np.ndarray) -> Ritz:
+    block = laplacian.deflate(block.astype(np.float64, copy=False))
+    image = laplacian.apply(block)
+    values, mix = scipy.linalg.eigh(block.T @ image, block.T @ block, check_finite=False)
+    vectors = block @ mix
+    misfit = image @ mix
+    misfit -= vectors * values
+    return Ritz(values, vectors, np.sqrt(np.einsum("ij,ij->j", misfit, misfit)))
+
+
+def _goal(ritz: Ritz, count: int, tolerance: float, ceiling: float) -> np.ndarray:
+    """The residual at which each wanted pair is done.
+
+    With a gap g to the eigenvalues outside the block, a residual r leaves an error of about r / g
+    in the vector and r^2 / g in the value. The second matters for pieces that barely touch.
+    """
+    values = np.abs(ritz.values[:count])
+    gaps = np.maximum(ritz.values[-1] - values, 0.01 * values)
+    goal = np.minimum(tolerance * gaps, np.sqrt(VALUE_ERROR * values * gaps))
+    return np.maximum(goal, FLOAT64_NOISE * ceiling)
+
+
+def _by_polynomial(laplacian: Laplacian, count: int, width: int, tolerance: float) -> Ritz | None:
+    ceiling = laplacian.ceiling
+    budget = 1000 + 20 * np.sqrt(laplacian.size)  # a surface needs about 3 sqrt(N) products
+    block = _start(laplacian, width)
+    above, growth = ceiling * min(0.25, 3 * width / laplacian.size), GROWTH
+    dtype: type = np.float32
+    while True:
+        degree = int(np.ceil(growth / np.arccosh((ceiling + above) / (ceiling - above))))
+        budget -= degree + 5
+        if budget < 0:
+            return None
+        try:
+            ritz = _rayleigh_ritz(laplacian, laplacian.damp(block, above, degree, dtype))
+        except np.linalg.LinAlgError:  # the vectors have become too alike
+            return None
+        goal = _goal(ritz, count, tolerance, ceiling)
+        excess = (ritz.residuals[:count] / goal).max()
+        if excess <= 1:
+            return ritz
+        last = ritz.values[count - 1]
+        above = np.clip(max(ritz.values[-1], 1.1 * last), FLOAT64_NOISE * ceiling, 0.99 * ceiling)
+        # The last wanted vector gains only this share of the growth at zero: do no more than it needs.
+        share = np.sqrt(max(1 - last / above, 0.01))
+        growth = min(GROWTH, np.log(6 * excess) / share)
+        noise = FLOAT32_NOISE * ceiling
+        if goal.min() < noise and ritz.residuals[:count].max() < 300 * noise:
+            dtype = np.float64
+        block = ritz.vectors
+
+
+def _by_factorisation(laplacian: Laplacian, count: int, width: int, tolerance: float) -> Ritz | None:
+    from scipy.sparse.linalg import splu
+
+    shift = 1e-12 * laplacian.ceiling * scipy.sparse.eye_array(laplacian.size)
+    factors = splu(
+        (laplacian.matrix() + shift).tocsc(),
+        permc_spec="MMD_AT_PLUS_A",
+        diag_pivot_thresh=0,
+        options={"SymmetricMode": True},
+    )
+    while 2 * width < laplacian.rank:
+        block = _start(laplacian, width).astype(np.float64)
+        for _ in range(40):
+            solved = laplacian.deflate(factors.solve(laplacian.deflate(block)))
+            ritz = _rayleigh_ritz(laplacian, np.linalg.qr(solved)[0])
+            if (ritz.residuals[:count] <= _goal(ritz, count, tolerance, laplacian.ceiling)).all():
+                return ritz
+            block = ritz.vectors
+        width *= 2
+    return None

@@ -1,0 +1,74 @@
+"""Sparse adjacency matrices in compressed rows, built and ordered in linear time without sorting."""
+
+import numpy as np
+from numba import njit
+
+
+@njit(cache=True, nogil=True)
+def symmetrise(
+    sources: np.ndarray, targets: np.ndarray, weights: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Values, columns and row starts of `max(w, w^T)`, without zeros or self-loops."""
+    ends = np.zeros(count + 1, np.int64)
+    for edge in range(len(sources)):
+        ends[sources[edge] + 1] += 1
+        ends[targets[edge] + 1] += 1
+    for row in range(count):
+        ends[row + 1] += ends[row]
+    columns, values = np.empty(ends[count], np.int32), np.empty(ends[count])
+    for edge in range(len(sources)):
+        a, b = sources[edge], targets[edge]
+        columns[ends[a]], values[ends[a]] = b, weights[edge]
+        ends[a] += 1
+        columns[ends[b]], values[ends[b]] = a, weights[edge]
+        ends[b] += 1
+
+    # Merge the repeats of each row in place, through a dense row that is wiped as it is read.
+    starts, largest = np.zeros(count + 1, np.int32), np.zeros(count)
+    first = kept = 0
+    for row in range(count):
+        for entry in range(first, ends[row]):
+            largest[columns[entry]] = max(largest[columns[entry]], values[entry])
+        largest[row] = 0
+        for entry in range(first, ends[row]):
+            column = columns[entry]
+            columns[kept], values[kept] = column, largest[column]
+            kept += largest[column] > 0
+            largest[column] = 0
+        first, starts[row + 1] = ends[row], kept
+    return values[:kept], columns[:kept], starts
+
+
+@njit(cache=True, nogil=True)
+def breadth_first(
+    values: np.ndarray, columns: np.ndarray, starts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Renumber the nodes that have edges, piece by piece, so that neighbours are close in memory.
+
+    Returns the old number of each new node, the first node of each connected piece, and the
+    renumbered matrix.
+    """
+    count = len(starts) - 1
+    order, pieces = np.empty(count, np.int64), np.empty(count, np.int64)
+    renamed = np.full(count, -1, np.int32)
+    new_values, new_columns = np.empty_like(values), np.empty_like(columns)
+    new_starts = np.zeros(count + 1, np.int32)
+    seen = done = piece = kept = 0
+    for root in range(count):
+        if renamed[root] >= 0 or starts[root] == starts[root + 1]:
+            continue
+        pieces[piece], order[seen], renamed[root] = seen, root, seen
+        piece += 1
+        seen += 1
+        while done < seen:
+            node = order[done]
+            for entry in range(starts[node], starts[node + 1]):
+                other = columns[entry]
+                if renamed[other] < 0:
+                    order[seen], renamed[other] = other, seen
+                    seen += 1
+                new_values[kept], new_columns[kept] = values[entry], renamed[other]
+                kept += 1
+            done += 1
+            new_starts[done] = kept
+    return order[:seen], pieces[:piece], (new_values, new_columns, new_starts[: seen + 1])

@@ -1,0 +1,93 @@
+"""A graph Laplacian as an operator on blocks of vectors, with its null space known exactly."""
+
+import numpy as np
+import scipy.sparse
+
+from pcloud.ops.kernels import chebyshev
+from pcloud.ops.kernels.adjacency import breadth_first
+from pcloud.ops.kernels.lanes import LANES
+
+
+class Laplacian:
+    """`D - A`, or `I - D^-1/2 A D^-1/2`, over the nodes that have edges.
+
+    Attributes:
+        nodes: the graph's number for each row here.
+        rank: how many eigenvalues are not zero.
+        ceiling: a proven upper bound on the eigenvalues.
+    """
+
+    def __init__(self, adjacency: scipy.sparse.csr_array, normalised: bool) -> None:
+        self.nodes, self._pieces, (values, columns, starts) = breadth_first(
+            adjacency.data, adjacency.indices, adjacency.indptr
+        )
+        self.size = len(self.nodes)
+        self.rank = self.size - len(self._pieces)
+        self._piece_sizes = np.diff(self._pieces, append=self.size)
+        degrees = np.add.reduceat(values, starts[:-1])
+        if normalised:
+            null = np.sqrt(degrees)
+            values = values / (np.repeat(null, np.diff(starts)) * null[columns])
+            diagonal, self.ceiling = np.ones(self.size), 2.0
+        else:
+            null, diagonal = np.ones(self.size), degrees
+            # Gershgorin's discs for D^-1 L D: tighter than twice the largest degree.
+            around = np.add.reduceat(values * degrees[columns], starts[:-1]) / degrees
+            self.ceiling = float((degrees + around).max())
+        self._null = (null / np.sqrt(self._piece_sums(null**2)))[:, None]
+        self._pattern = (columns, starts)
+        self._entries: dict[type, tuple[np.ndarray, np.ndarray]] = {
+            np.float64: (diagonal, values),
+            np.float32: (diagonal.astype(np.float32), values.astype(np.float32)),
+        }
+
+    def _piece_sums(self, rows: np.ndarray) -> np.ndarray:
+        return np.repeat(np.add.reduceat(rows, self._pieces), self._piece_sizes, axis=0)
+
+    def matrix(self) -> scipy.sparse.csr_array:
+        """The operator as a SciPy matrix."""
+        diagonal, values = self._entries[np.float64]
+        links = scipy.sparse.csr_array((values, *self._pattern), shape=(self.size, self.size))
+        return scipy.sparse.diags_array(diagonal) - links
+
+    def deflate(self, block: np.ndarray) -> np.ndarray:
+        """Project out one null vector per connected piece."""
+        if len(self._pieces) == 1:
+            return block - self._null * (self._null.T @ block)
+        return block - self._null * self._piece_sums(self._null * block)
+
+    def apply(self, block: np.ndarray) -> np.ndarray:
+        """`L @ block` in float64. The block's width is a multiple of 16."""
+        products = []
+        for panel in _panels(block, np.float64):
+            products.append(np.zeros_like(panel))
+            chebyshev.step(*self._entries[np.float64], *self._pattern, panel, products[-1], 1.0, 0.0, 0.0)
+        return _join(products)
+
+    def damp(self, block: np.ndarray, above: float, degree: int, dtype: type) -> np.ndarray:
+        """Shrink the part of each vector that belongs to eigenvalues over `above`."""
+        matrix = (*self._entries[dtype], *self._pattern)
+        return _join(
+            [
+                chebyshev.damp(*matrix, _aligned(panel), _aligned(panel), above, self.ceiling, degree)
+                for panel in _panels(block, dtype)
+            ]
+        )
+
+
+def _panels(block: np.ndarray, dtype: type) -> list[np.ndarray]:
+    firsts = range(0, block.shape[1], LANES)
+    return [np.ascontiguousarray(block[:, first : first + LANES], dtype) for first in firsts]
+
+
+def _join(panels: list[np.ndarray]) -> np.ndarray:
+    return panels[0] if len(panels) == 1 else np.hstack(panels)
+
+
+def _aligned(panel: np.ndarray) -> np.ndarray:
+    """A copy whose rows start on cache lines: a load that straddles two costs twice as much."""
+    room = np.empty(panel.size + LANES, panel.dtype)
+    first = -room.ctypes.data % 64 // room.itemsize
+    copy = room[first : first + panel.size].reshape(panel.shape)
+    copy[:] = panel
+    return copy

@@ -1,0 +1,16 @@
+"""Plain, slow twins of the functions in `pcloud.ops`, for one cloud at a time. Tests compare them."""
+
+from pcloud.ops.reference.farthest import farthest_points
+from pcloud.ops.reference.knn import knn_graph
+from pcloud.ops.reference.pooling import max_over_members
+from pcloud.ops.reference.rotary import rotate_pairs
+from pcloud.ops.reference.spectral import dense_adjacency, spectral_coordinates
+
+__all__ = [
+    "dense_adjacency",
+    "farthest_points",
+    "knn_graph",
+    "max_over_members",
+    "rotate_pairs",
+    "spectral_coordinates",
+]
