@@ -1,5 +1,6 @@
 """The transformer block that every model uses."""
 
+import torch
 from einops import rearrange
 from jaxtyping import Float
 from torch import Tensor, nn
@@ -23,6 +24,7 @@ class Block(nn.Module):
         m: spectral coordinates per token, for WIRE.
         wire_scale: the standard deviation of WIRE's first frequencies.
         expansion: the MLP's hidden width over `width`.
+        pair_channels: if not 0, each head adds a learned mix of `context.pairs` to its scores.
     """
 
     def __init__(
@@ -35,6 +37,7 @@ class Block(nn.Module):
         m: int = 10,
         wire_scale: float = 0.3,
         expansion: int = 2,
+        pair_channels: int = 0,
     ) -> None:
         super().__init__()
         check_choice("encoding", encoding, ENCODINGS)
@@ -53,6 +56,9 @@ class Block(nn.Module):
             nn.Linear(expansion * width, width, bias=False),
         )
         self.attention = ATTENTIONS[attention](width // heads)
+        if pair_channels and not self.attention.takes_bias:
+            raise InputError(f"{attention} attention forms no scores to add a bias to; turn pair_bias off")
+        self.pair_mix = nn.Parameter(torch.randn(1, heads, pair_channels)) if pair_channels else None
         self.encoding: Wire | CartesianRope | None = None
         if encoding == "wire":
             self.encoding = Wire(width // heads, heads, m, wire_scale)
@@ -67,11 +73,14 @@ class Block(nn.Module):
             projected, "b n (part h d) -> part b h n d", part=3, h=self.heads
         ).contiguous()
         if self.encoding is not None:
-            source = "spectrum" if isinstance(self.encoding, Wire) else "positions"
-            if getattr(context, source) is None:
-                raise InputError(f"{type(self.encoding).__name__} needs context.{source}")
-            queries, keys = self.encoding(queries, keys, getattr(context, source))
-        mixed = self.attention(queries, keys, values, context)
+            coordinates = context.get("spectrum" if isinstance(self.encoding, Wire) else "positions")
+            queries, keys = self.encoding(queries, keys, coordinates)
+        bias = None
+        if self.pair_mix is not None:
+            pairs = context.get("pairs")
+            bias = self.pair_mix.expand(len(pairs), -1, -1) @ pairs.flatten(2)
+            bias = bias.unflatten(2, pairs.shape[2:])
+        mixed = self.attention(queries, keys, values, context, bias)
         attended = self.project_out(rearrange(mixed, "b h n d -> b n (h d)"))
         if self.attention.offset:
             return tokens + self.mlp(self.mlp_norm(tokens - attended))

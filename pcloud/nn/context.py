@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from jaxtyping import Bool, Float
 from torch import Tensor
 
+from pcloud.errors import InputError
+
 
 @dataclass(frozen=True)
 class Context:
@@ -13,3 +15,10 @@ class Context:
     positions: Float[Tensor, "batch tokens 3"] | None = None  # for Cartesian RoPE
     spectrum: Float[Tensor, "batch tokens m"] | None = None  # for WIRE
     mask: Bool[Tensor, "batch tokens"] | None = None  # False on padding
+    pairs: Float[Tensor, "batch channels tokens tokens"] | None = None  # for a learned score bias
+
+    def get(self, part: str) -> Tensor:
+        """A part that the caller cannot do without."""
+        if getattr(self, part) is None:
+            raise InputError(f"this block needs context.{part}, which was not given")
+        return getattr(self, part)

@@ -2,7 +2,7 @@
 
 import torch
 
-from pcloud.nn.attention.base import Attention, Heads
+from pcloud.nn.attention.base import Attention, Bias, Heads
 from pcloud.nn.context import Context
 
 
@@ -10,9 +10,11 @@ class OffsetAttention(Attention):
     """Weights normalised by a softmax over the queries, then by their sum over the keys."""
 
     offset = True
+    takes_bias = True
 
-    def forward(self, queries: Heads, keys: Heads, values: Heads, context: Context) -> Heads:
+    def forward(self, queries: Heads, keys: Heads, values: Heads, context: Context, bias: Bias = None) -> Heads:
         scores = (queries * self.scale) @ keys.mT
+        scores = scores if bias is None else scores + bias
         lowest = torch.finfo(scores.dtype).min
         if context.mask is not None:
             scores = scores.masked_fill(~context.mask[:, None, :, None], lowest)

@@ -1,0 +1,5 @@
+"""`python -m pcloud`."""
+
+from pcloud.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,40 @@
+"""Choose a command and turn its outcome into an exit code. This file does not import torch."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from pcloud import __version__
+from pcloud.cli.terminal import REFUSED, Parser, complain
+from pcloud.errors import InputError
+
+COMMANDS = {
+    "predict": ("predict", "say what the shapes in your files are"),
+    "train": ("train", "train a model from a YAML config"),
+    "eval": ("evaluate", "score a model, or check its invariance"),
+}
+INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run one command. Returns 0, 1 if a check failed, or 2 if input was refused."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    parser = Parser(
+        prog="pcloud",
+        usage="pcloud [-h] [--version] COMMAND ...",
+        description="Point-cloud transformers that are fast on a CPU.\n\ncommands:\n"
+        + "\n".join(f"  {name:9} {summary}" for name, (_, summary) in COMMANDS.items()),
+        epilog="Each command has its own --help.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"pcloud {__version__}")
+    parser.add_argument("command", choices=COMMANDS, metavar="COMMAND", help=argparse.SUPPRESS)
+    try:
+        module, _ = COMMANDS[parser.parse_args(arguments[:1] or ["--help"]).command]
+        return import_module(f"pcloud.cli.{module}").run(arguments[1:])
+    except (InputError, OSError) as error:
+        complain(error)
+        return REFUSED
+    except KeyboardInterrupt:
+        return INTERRUPTED

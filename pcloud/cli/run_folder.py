@@ -1,0 +1,86 @@
+"""Find shipped configs, and choose the folder that a run starts or resumes in."""
+
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from pcloud.errors import InputError
+
+CONFIG = "config.yaml"
+PACKAGE = Path(__file__).parent.parent
+# A wheel carries the configs inside the package; a checkout has them beside it.
+CONFIGS = PACKAGE / "configs" if (PACKAGE / "configs").is_dir() else PACKAGE.parent / "configs"
+
+# Settings that say where and how a run executes. A run may resume with others.
+CIRCUMSTANCES = {
+    "out": None,
+    "json": None,
+    "data": ("root", "cache", "workers"),
+    "trainer": ("enable_progress_bar", "enable_model_summary", "max_time", "default_root_dir", "profiler"),
+}
+
+
+def find_config(name: str) -> Path:
+    """A YAML file by its path, or a shipped config by its name."""
+    for path in (Path(name).expanduser(), CONFIGS / f"{name}.yaml"):
+        if path.is_file():
+            return path
+    shipped = ", ".join(sorted(path.stem for path in CONFIGS.glob("*.yaml")))
+    raise InputError(f"{name}: no such config; give a YAML file or one of {shipped}")
+
+
+def experiment(config: dict[str, Any]) -> dict[str, Any]:
+    """The settings that decide a run's result. They hold none of the user's paths."""
+    kept = {}
+    for section, settings in config.items():
+        dropped = CIRCUMSTANCES.get(section, ())
+        if dropped:
+            kept[section] = {key: value for key, value in settings.items() if key not in dropped}
+        elif dropped is not None:
+            kept[section] = settings
+    return kept
+
+
+def choose_folder(out: str | None, name: str, settings: dict[str, Any], data: str) -> Path:
+    """`out`, or the first of runs/NAME, runs/NAME-2, ... that is free or holds this same run.
+
+    Args:
+        out: the folder that the user asked for, if any.
+        name: the config's name.
+        settings: this run's `experiment`.
+        data: a hash of its training data.
+    """
+    if out is not None:
+        folder = Path(out).expanduser()
+        if changed := _differences(folder, settings, data):
+            raise InputError(f"{folder} holds a run with other {', '.join(changed)}; choose another --out")
+        return folder
+    folders = (Path("runs", name if number == 1 else f"{name}-{number}") for number in count(1))
+    return next(folder for folder in folders if not _differences(folder, settings, data))
+
+
+def config_text(dump: str, data: str) -> str:
+    """The content of a run's config file, which can be given to `--config` again."""
+    return f"# training data: {data}\n{dump}"
+
+
+def _differences(folder: Path, settings: dict[str, Any], data: str) -> list[str]:
+    if not (folder / CONFIG).is_file():
+        return ["files"] if any(folder.glob("*.safetensors")) or any(folder.glob("*.ckpt")) else []
+    text = (folder / CONFIG).read_text(encoding="utf-8", errors="replace")
+    try:
+        before, now = _flat(experiment(yaml.safe_load(text))), _flat(settings)
+    except (yaml.YAMLError, AttributeError):
+        return [CONFIG]
+    # A key that only one side has belongs to another version of pcloud or Lightning.
+    changed = [key for key in now if key in before and before[key] != now[key]]
+    return changed or ([] if text.startswith(config_text("", data)) else ["data"])
+
+
+def _flat(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat = {}
+    for key, value in settings.items():
+        flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+    return flat

@@ -1,0 +1,180 @@
+"""`pcloud train`: LightningCLI with shipped configs, one folder per run, and automatic resume."""
+
+import logging
+import pickle
+import sys
+import warnings
+from argparse import ArgumentError
+from contextlib import nullcontext, redirect_stdout
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import torch
+import yaml
+from filelock import FileLock, Timeout
+from lightning import Trainer
+from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+
+from pcloud.cli.run_folder import CONFIG, choose_folder, config_text, experiment, find_config
+from pcloud.cli.terminal import note, print_json, print_table, track
+from pcloud.data.module import ShapeData
+from pcloud.errors import InputError
+from pcloud.inference.loading import MODEL_FILE
+from pcloud.io.atomic import replacing
+from pcloud.report.curves import CURVES, draw_curves
+from pcloud.tasks.classification import ShapeClassification
+from pcloud.tasks.machine import fast_bfloat16, keep_freed_memory
+from pcloud.tasks.record import CHECKPOINT, History, RunRecord
+
+TRAINER_DEFAULTS = {
+    "max_epochs": 20,
+    "devices": 1,
+    "logger": False,
+    "enable_checkpointing": False,  # RunRecord keeps the checkpoint
+    "enable_model_summary": False,
+    "num_sanity_val_steps": 0,
+    "reload_dataloaders_every_n_epochs": 1,  # each epoch's loader has its own seed
+}
+DESCRIPTION = (
+    "Train a shape classifier. --config takes a YAML file or a shipped name, such as demo or "
+    "modelnet40, and any key can be overridden. Run the same command again to resume."
+)
+
+
+class TrainingCli(LightningCLI):
+    """Parses the config, and builds the data, the task and the trainer."""
+
+    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        parser.add_argument("--out", type=str | None, help="The run folder; by default runs/CONFIG.")
+        parser.add_argument("--json", action="store_true", help="Print one JSON object.")
+        parser.link_arguments("data.classes", "model.classes", apply_on="instantiate")
+        parser.link_arguments("data.geometry", "model.geometry", apply_on="instantiate")
+
+    def _parse_ckpt_path(self) -> None:
+        """Settings come from the config alone, never from a checkpoint."""
+
+    def _add_instantiators(self) -> None:
+        """Keep import paths out of checkpoints."""
+
+    def instantiate_trainer(self, **overrides: Any) -> Trainer:
+        trainer = self.config.trainer
+        on_card = trainer.accelerator in ("auto", "gpu", "cuda") and torch.cuda.is_available()
+        on_cpu = trainer.accelerator == "cpu" or not torch.accelerator.is_available()
+        if trainer.precision is None and (on_card or on_cpu) and fast_bfloat16("cuda" if on_card else "cpu"):
+            overrides["precision"] = "bf16-mixed"
+        if trainer.enable_progress_bar is None:  # a log gets one line per epoch instead
+            overrides["enable_progress_bar"] = sys.stdout.isatty()
+        return super().instantiate_trainer(**overrides)
+
+
+def run(arguments: list[str]) -> int:
+    """Train, or resume, and say where the model is."""
+    logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
+    logging.getLogger("lightning.fabric").setLevel(logging.WARNING)
+    with warnings.catch_warnings(), redirect_stdout(sys.stderr) if "--json" in arguments else nullcontext():
+        for advice in ("LightningCLI's args parameter", "many workers", "LeafSpec", "ModelCheckpoint"):
+            warnings.filterwarnings("ignore", f".*{advice}")
+        cli, name = _parse(arguments)
+        result = _train(cli, name)
+    if cli.trainer.is_global_zero and cli.config.json:
+        print_json(result)
+    elif cli.trainer.is_global_zero:
+        print_table(("", "the epoch of lowest validation loss"), result.items())
+    return 0
+
+
+def _parse(arguments: list[str]) -> tuple[TrainingCli, str]:
+    """Also returns the name of the last config."""
+    resolved, name = [], "run"
+    words = iter(arguments)
+    for word in words:
+        flag, _, value = word.partition("=")
+        if flag in ("-c", "--config"):
+            path = find_config(value or next(words, ""))
+            word, name = f"--config={path}", path.stem
+        resolved.append(word)
+    if not resolved:
+        raise InputError("name a config, as in: pcloud train --config demo")
+    options = {"prog": "pcloud train", "description": DESCRIPTION, "exit_on_error": False}
+    try:
+        cli = TrainingCli(
+            ShapeClassification,
+            ShapeData,
+            save_config_callback=None,
+            trainer_defaults=TRAINER_DEFAULTS,
+            seed_everything_default=0,
+            parser_kwargs=options,
+            args=resolved,
+            run=False,
+            auto_configure_optimizers=False,
+        )
+    except (ArgumentError, ValueError, MisconfigurationException) as error:
+        raise _refusal(error) from error
+    return cli, name
+
+
+def _refusal(error: BaseException) -> InputError:
+    """Our own message if the parser has wrapped one, else the parser's."""
+    cause: BaseException | None = error
+    while cause is not None:
+        if isinstance(cause, InputError):
+            return InputError(str(cause))
+        cause = cause.__cause__
+    return InputError(f"{error}; see pcloud train --help")
+
+
+def _train(cli: TrainingCli, name: str) -> dict[str, Any]:
+    data: ShapeData = cli.datamodule
+    dump = cli.parser.dump(cli.config, skip_none=False)
+    settings = experiment(yaml.safe_load(dump))
+    digest = sha256(data.shapes.digest().encode() + data.shapes.labels.tobytes()).hexdigest()[:16]
+    folder = choose_folder(cli.config.out, name, settings, digest)
+    folder.mkdir(parents=True, exist_ok=True)
+
+    def on_epoch(history: History) -> None:
+        if cli.trainer.progress_bar_callback is None:
+            note("  ".join(f"{key} {value:.4g}" for key, value in history[-1].items()))
+        if _worth_drawing(history):
+            draw_curves(history, folder / CURVES)
+
+    data.seed, data.track = int(cli.config.seed_everything), track
+    record = RunRecord(folder, settings, data.seed, on_epoch)
+    cli.trainer.callbacks.append(record)  # type: ignore[attr-defined]
+    keep_freed_memory()
+    try:
+        lock = FileLock(folder / f".lock-{cli.trainer.global_rank}").acquire(blocking=False)
+    except Timeout as error:
+        raise InputError(f"another process is training in {folder}; wait, or choose another --out") from error
+    with lock:
+        with replacing(folder / CONFIG) as temporary:
+            temporary.write_text(config_text(dump, digest), encoding="utf-8")
+        checkpoint = _checkpoint(folder)
+        weights = sum(parameter.numel() for parameter in cli.model.parameters())
+        note(
+            f"{'Resuming' if checkpoint else 'Training'} in {folder}: {weights:,} parameters, "
+            f"{len(data.train_rows):,} shapes with {data.shapes.up} up, "
+            f"{len(data.validation_rows):,} held out, precision {cli.trainer.precision}"
+        )
+        cli.trainer.fit(cli.model, datamodule=data, ckpt_path=checkpoint, weights_only=True)
+    if not record.history:
+        raise InputError("no epoch was trained; raise trainer.max_epochs")
+    draw_curves(record.history, folder / CURVES)
+    return {"model": str(folder / MODEL_FILE), "parameters": weights, **record.best}
+
+
+def _worth_drawing(history: History) -> bool:
+    """Drawing takes half a second, so it happens about once a minute."""
+    return len(history) > 1 and history[-1]["seconds"] // 60 > history[-2]["seconds"] // 60
+
+
+def _checkpoint(folder: Path) -> Path | None:
+    path = folder / CHECKPOINT
+    if not path.exists():
+        return None
+    try:
+        torch.load(path, map_location="cpu", weights_only=True)
+    except (RuntimeError, EOFError, OSError, pickle.UnpicklingError) as error:
+        raise InputError(f"{path} is damaged; move it away to start this run again") from error
+    return path

@@ -1,0 +1,1 @@
+"""Dataset layouts, augmentation and the Geometry cache."""

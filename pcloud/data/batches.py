@@ -1,0 +1,50 @@
+"""Batches of Geometry and labels, made from surfaces in memory."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import Dataset
+
+from pcloud.data.augmentation import Augmentation
+from pcloud.geometry import Geometry, GeometrySettings, Surface, patch
+
+Batch = tuple[Geometry, Tensor]
+
+
+@dataclass
+class Batches(Dataset[Batch]):
+    """The shapes `rows` of a split. A data loader fetches a whole batch in one call.
+
+    A batch's augmentation is seeded by `seed` and by the shapes in it. So it differs from batch to
+    batch, and it repeats whatever the number of workers.
+    """
+
+    surfaces: Surface
+    labels: Tensor
+    rows: Tensor
+    settings: GeometrySettings
+    augmentation: Augmentation | None = None
+    seed: int = 0
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitems__(self, items: list[int]) -> Batch:
+        rows = self.rows[items]
+        surface, generator = self.surfaces.select(rows), None
+        if self.augmentation is not None:
+            generator = torch.Generator().manual_seed(mix_seeds(self.seed, *items))
+            surface = self.augmentation(surface, generator)
+        return patch(surface, self.settings, generator), self.labels[rows]
+
+
+def already_collated(batch: Batch) -> Batch:
+    """The `collate_fn` for `Batches`."""
+    return batch
+
+
+def mix_seeds(*numbers: int) -> int:
+    """One seed from several, such that neighbouring inputs give unrelated streams."""
+    return int(np.random.SeedSequence(numbers).generate_state(1)[0])

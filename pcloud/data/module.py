@@ -1,0 +1,94 @@
+"""The Lightning data module for shape classification."""
+
+import torch
+from lightning import LightningDataModule
+from torch.utils.data import DataLoader
+
+from pcloud.data.augmentation import Augmentation
+from pcloud.data.batches import Batch, Batches, already_collated, mix_seeds
+from pcloud.data.cache import cached_surfaces
+from pcloud.data.catalogue import Source
+from pcloud.data.locations import cache_folder
+from pcloud.data.shapes import split_off_validation
+from pcloud.errors import InputError, check_count
+from pcloud.geometry import GeometrySettings
+from pcloud.progress import Track, silent
+
+
+class ShapeData(LightningDataModule):
+    """A dataset's training split, with a part held out for validation. The test split is not read.
+
+    Args:
+        name: "modelnet40", "scanobjectnn" or "generated".
+        root: the dataset's folder, or a zip or tar archive of it. The default is datasets/NAME.
+        up: the axis that points up in the data. The default follows from the layout.
+        variant: for ScanObjectNN, such as "objectdataset". The default is the hardest.
+        cache: the folder for the Geometry cache. The default is $PCLOUD_CACHE or the user's cache.
+        validation: the share of each class that is held out.
+        batch_size: shapes in a batch.
+        workers: data-loader processes. On a CPU, 0 is fastest.
+        geometry: how a cloud becomes the model's input.
+        augmentation: how training shapes are varied.
+    """
+
+    def __init__(
+        self,
+        name: str = "modelnet40",
+        root: str | None = None,
+        up: str | None = None,
+        variant: str | None = None,
+        cache: str | None = None,
+        validation: float = 0.1,
+        batch_size: int = 64,
+        workers: int = 0,
+        geometry: GeometrySettings = GeometrySettings(),
+        augmentation: Augmentation = Augmentation(),
+    ) -> None:
+        super().__init__()
+        check_count("data.batch_size", batch_size)
+        check_count("data.workers", workers, least=0)
+        if not 0 < validation < 1:
+            raise InputError(f"data.validation must lie between 0 and 1, not {validation}")
+        self.source = Source(name, root, up, variant, cache)
+        self.geometry, self.augmentation = geometry, augmentation
+        self.batch_size, self.workers = batch_size, workers
+        self.shapes = self.source.open("train")
+        self.train_rows, self.validation_rows = map(
+            torch.from_numpy, split_off_validation(self.shapes.labels, validation)
+        )
+        if len(self.validation_rows) == 0:
+            raise InputError("no class has two training shapes, so none is left for validation")
+        self.seed = 0
+        self.track: Track = silent
+
+    @property
+    def classes(self) -> list[str]:
+        """The class names, in the order of their ids."""
+        return list(self.shapes.classes)
+
+    def setup(self, stage: str) -> None:
+        if not hasattr(self, "surfaces"):
+            folder = cache_folder(self.source.cache)
+            self.surfaces = cached_surfaces(self.shapes, self.geometry, folder, self.track)
+
+    def train_dataloader(self) -> DataLoader[Batch]:
+        """The present epoch's batches: a function of the seed and the epoch, so that runs resume."""
+        seed = mix_seeds(self.seed, self.trainer.current_epoch if self.trainer else 0)
+        return self._loader(self.train_rows, self.augmentation, seed)
+
+    def val_dataloader(self) -> DataLoader[Batch]:
+        return self._loader(self.validation_rows, None, 0)
+
+    def _loader(self, rows: torch.Tensor, augmentation: Augmentation | None, seed: int) -> DataLoader[Batch]:
+        labels = torch.from_numpy(self.shapes.labels)
+        training = augmentation is not None
+        return DataLoader(
+            Batches(self.surfaces, labels, rows, self.geometry, augmentation, seed),
+            self.batch_size,
+            shuffle=training,
+            # A small last batch would be the last word on the normalisation's running statistics.
+            drop_last=training and len(rows) > self.batch_size,
+            num_workers=self.workers,
+            collate_fn=already_collated,  # type: ignore[arg-type]
+            generator=torch.Generator().manual_seed(seed),
+        )

@@ -1,0 +1,24 @@
+"""All that is derived from positions without learning. Training and prediction share this code.
+
+    PointCloud -> `prepare` -> points -> `describe` -> Surface -> `patch` -> Geometry -> model
+
+A `Surface` is worth caching. Patches are cheap, so training cuts them anew after augmentation.
+"""
+
+from pcloud.geometry.patches import Geometry, Patches, patch
+from pcloud.geometry.preparation import UP_AXES, Prepared, prepare, turn_upright
+from pcloud.geometry.settings import GeometrySettings
+from pcloud.geometry.surface import Surface, describe
+
+__all__ = [
+    "UP_AXES",
+    "Geometry",
+    "GeometrySettings",
+    "Patches",
+    "Prepared",
+    "Surface",
+    "describe",
+    "patch",
+    "prepare",
+    "turn_upright",
+]

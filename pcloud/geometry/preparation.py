@@ -1,0 +1,79 @@
+"""From a user's cloud or mesh to a bounded number of points in the unit ball."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pcloud.cloud import PointCloud
+from pcloud.errors import InputError, check_choice
+from pcloud.geometry.frame import GENERIC, anchor_frame
+from pcloud.geometry.settings import GeometrySettings
+
+# For each axis that may point up, the signed old axes that become x, y and z: always a rotation.
+UP_AXES = {
+    "z": (1, 2, 3),
+    "y": (1, -3, 2),
+    "x": (-3, 2, 1),
+    "-z": (1, -2, -3),
+    "-y": (1, 3, -2),
+    "-x": (3, 2, -1),
+}
+
+
+class Prepared(NamedTuple):
+    """Points ready for `describe`, in an order that does not depend on the input's."""
+
+    points: np.ndarray  # (n, 3) float64, centred, the farthest at distance 1
+    rows: np.ndarray | None  # (n,) each one's row in the input; None if sampled from a mesh
+
+
+def turn_upright(points: np.ndarray, up: str) -> np.ndarray:
+    """Rotate (..., 3) points so that the axis `up` becomes z."""
+    check_choice("up", up, UP_AXES)
+    axes = np.array(UP_AXES[up])
+    return points[..., np.abs(axes) - 1] * np.sign(axes)
+
+
+def prepare(cloud: PointCloud, settings: GeometrySettings, up: str = "z") -> Prepared:
+    """Skip rows that are not finite, sample a mesh, normalise, sort, and thin to `settings.points`.
+
+    Points are sorted by their distance from the centroid, and thinning keeps evenly spaced ones of
+    that order. This is a stratified random sample, and neither pose nor order can change it.
+
+    Raises:
+        InputError: no row is finite.
+    """
+    rows = np.flatnonzero(cloud.finite)
+    if len(rows) == 0:
+        raise InputError(f"none of the {len(cloud)} points has finite coordinates")
+    samples = sample_surface(cloud, settings.points)
+    points = _into_unit_ball(turn_upright(cloud.points[rows] if samples is None else samples, up))
+    if settings.pose == "invariant":
+        points = points @ anchor_frame(points)
+
+    # The small tilt separates points that symmetry puts at one distance from the centroid.
+    order = np.argsort(-np.sqrt(np.einsum("ij,ij->i", points, points)) - points @ (0.01 * GENERIC))
+    if len(order) > settings.points:
+        order = order[(2 * np.arange(settings.points) + 1) * len(order) // (2 * settings.points)]
+    return Prepared(_into_unit_ball(points[order]), rows[order] if samples is None else None)
+
+
+def sample_surface(cloud: PointCloud, count: int, seed: int = 0) -> np.ndarray | None:
+    """`count` points spread over a mesh by area, or None if the cloud has no face with an area."""
+    if cloud.faces is None:
+        return None
+    corners = cloud.points[cloud.faces[cloud.finite[cloud.faces].all(axis=1)]]
+    sides = corners[:, 1:] - corners[:, :1]
+    areas = np.cumsum(np.linalg.norm(np.cross(sides[:, 0], sides[:, 1]), axis=1))
+    if not areas.any():
+        return None
+    random = np.random.default_rng(seed)
+    faces = np.searchsorted(areas / areas[-1], (np.arange(count) + random.random(count)) / count)
+    return np.einsum("nc,ncd->nd", random.dirichlet(np.ones(3), count), corners[faces])
+
+
+def _into_unit_ball(points: np.ndarray) -> np.ndarray:
+    points = points - points[0]  # exact for equal points, where a mean would leave rounding behind
+    points = points / (np.abs(points).max() or 1.0)
+    points -= points.mean(axis=0)
+    return points / (np.sqrt(np.einsum("ij,ij->i", points, points).max()) or 1.0)

@@ -1,0 +1,87 @@
+"""What each point of a prepared cloud knows: its tangent plane and its spectral coordinates."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor
+
+from pcloud import ops
+from pcloud.geometry.frame import wall_frame
+from pcloud.geometry.settings import GeometrySettings
+
+# A symmetric 3 x 3 matrix is stored as xx, yy, zz, xy, xz, yz.
+PACK = [0, 4, 8, 1, 2, 5]
+UNPACK = [0, 3, 4, 3, 1, 5, 4, 5, 2]
+
+
+class Surface(NamedTuple):
+    """A batch of clouds, each padded with zeros to `settings.points` rows."""
+
+    points: Float[Tensor, "batch n 3"]
+    planes: Float[Tensor, "batch n 6"]  # normal times normal, packed: no sign to choose
+    spectrum: Float[Tensor, "batch n m"]
+    lengths: Int[Tensor, " batch"]
+
+    def select(self, items: Tensor | slice) -> "Surface":
+        """Some of the clouds."""
+        return Surface(*(part[items] for part in self))
+
+    def turn(self, axes: Float[Tensor, "batch 3 3"]) -> "Surface":
+        """The same surfaces in coordinates along orthonormal `axes`, given as columns."""
+        return self._replace(points=self.points @ axes, planes=turn_planes(self.planes, axes))
+
+
+def turn_planes(planes: Float[Tensor, "batch n 6"], axes: Float[Tensor, "batch 3 3"]) -> Tensor:
+    """`axes^T P axes` for each packed matrix P, as one 6 x 6 product per cloud."""
+    products = torch.einsum("bik,bjl->bijkl", axes, axes).reshape(-1, 9, 9)[..., PACK]
+    return planes @ (torch.eye(6, dtype=axes.dtype)[UNPACK].T @ products)
+
+
+def describe(
+    clouds: Sequence[np.ndarray], settings: GeometrySettings
+) -> tuple[Surface, ops.KnnGraph]:
+    """The surfaces of clouds that come from `prepare`, and the graph that they were read from."""
+    lengths = torch.tensor([len(cloud) for cloud in clouds])
+    padded = np.stack([np.pad(cloud, [(0, settings.points - len(cloud)), (0, 0)]) for cloud in clouds])
+    points = torch.from_numpy(padded)
+    graph = ops.knn_graph(
+        points, settings.k, settings.backend, lengths=lengths, weighting=settings.weighting
+    )
+    spectrum = ops.spectral_coordinates(
+        graph, settings.m, normalised=settings.normalised, signs=settings.signs
+    )
+    planes = tangent_planes(points.float(), graph)
+    surface = Surface(points.float(), planes, spectrum.vectors.float(), lengths)
+    if settings.pose == "invariant":
+        full = planes[..., UNPACK].unflatten(-1, (3, 3)).double().numpy()
+        surface = surface.turn(torch.from_numpy(wall_frame(padded, full)).float())
+    return surface, graph
+
+
+def gather(values: Float[Tensor, "batch n channels"], indices: Int[Tensor, "batch *picks"]) -> Tensor:
+    """`values[b, indices[b]]` for each cloud b, as one fast row copy."""
+    batch, rows, channels = values.shape
+    firsts = torch.arange(batch, device=indices.device).view(-1, *[1] * (indices.ndim - 1)) * rows
+    picked = values.reshape(-1, channels).index_select(0, (indices + firsts).flatten())
+    return picked.view(*indices.shape, channels)
+
+
+def tangent_planes(points: Float[Tensor, "batch n 3"], graph: ops.KnnGraph) -> Float[Tensor, "batch n 6"]:
+    """Each point's `normal normal^T`, which fades where its neighbours lie on no clear plane.
+
+    This is the adjugate of the neighbours' covariance, scaled to a trace of nearly 1. Unlike an
+    eigenvector it is a polynomial of the points: finite and continuous on lines, planes and ties.
+    """
+    weights = graph.weights.to(points.dtype)[..., None]
+    offsets = gather(points, graph.indices) - points[:, :, None]
+    weighted = offsets * weights
+    total = weighted.sum(2, keepdim=True)
+    scatter = weighted.mT @ offsets - total.mT * total / (1 + weights.sum(2, keepdim=True))
+    xx, yy, zz, xy, xz, yz = scatter.flatten(2)[..., PACK].unbind(-1)
+    minors = [yy * zz - yz**2, xx * zz - xz**2, xx * yy - xy**2]
+    crossed = [xz * yz - xy * zz, xy * yz - xz * yy, xy * xz - yz * xx]
+    scale = minors[0] + minors[1] + minors[2] + 1e-2 * (xx + yy + zz) ** 2 + 1e-20
+    return torch.stack(minors + crossed, -1) / scale[..., None]

@@ -1,0 +1,47 @@
+"""Find a model by its shipped name or its path."""
+
+import os
+from pathlib import Path
+
+import torch
+
+from pcloud.errors import InputError
+from pcloud.inference.classifier import Classifier
+from pcloud.inference.model_file import ModelFile
+
+WEIGHTS = Path(__file__).parent / "weights"
+MODEL_FILE = "model.safetensors"  # its name in a run folder
+
+
+def shipped_names() -> list[str]:
+    """The models that come with the package."""
+    return sorted(path.stem for path in WEIGHTS.glob("*.safetensors"))
+
+
+def locate(model: str | os.PathLike[str]) -> Path:
+    """The file behind a shipped name, a file's path or a run folder."""
+    if model in shipped_names():
+        return WEIGHTS / f"{model}.safetensors"
+    path = Path(model).expanduser()
+    path = path / MODEL_FILE if path.is_dir() else path
+    if not path.is_file():
+        raise InputError(
+            f"{path}: no such model; give a model file, a run folder, or one of {', '.join(shipped_names())}"
+        )
+    return path
+
+
+def load(
+    model: str | os.PathLike[str], *, device: str | torch.device = "cpu", backend: str | None = None
+) -> Classifier:
+    """Load a shipped model by name, a model file, or the model of a run folder.
+
+    Args:
+        model: such as "modelnet40" or "runs/demo".
+        device: where the network runs. Geometry is computed on the CPU.
+        backend: a neighbour search to use in place of the stored one. Results do not depend on it.
+
+    Raises:
+        InputError: there is no such model, or its file cannot be read.
+    """
+    return Classifier(ModelFile.open(locate(model)), torch.device(device), backend)

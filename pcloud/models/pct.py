@@ -1,0 +1,153 @@
+"""The point cloud transformer (PCT, arXiv 2012.09688) as a shape classifier."""
+
+from dataclasses import dataclass, field
+
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from pcloud.errors import InputError, check_count
+from pcloud.geometry import Geometry, GeometrySettings
+from pcloud.geometry.features import CHANNELS, PAIR_CHANNELS, pair_features, patch_features
+from pcloud.geometry.surface import gather
+from pcloud.nn import Block, Context
+from pcloud.nn.embedding import GroupEmbedding, NeighbourEmbedding
+from pcloud.nn.norm import BatchNorm
+from pcloud.ops import max_over_members
+
+PLACE_WIDTH = 64
+
+
+@dataclass
+class PctSettings:
+    """The architecture. The number of tokens is set by the geometry's centres.
+
+    Args:
+        encoding: "none", "rope" or "wire".
+        attention: "softmax", "offset", or linear attention with "relu" or "favor" features.
+        width: channels of a token.
+        depth: transformer blocks.
+        heads: attention heads.
+        expansion: a block's hidden width over `width`.
+        wire_scale: the standard deviation of WIRE's first frequencies.
+        embedding: for each stage of the geometry, its MLP's hidden and output width.
+        use_neighbours: give each token the shape of its patch.
+        use_position: give each token its place in the cloud.
+        pair_bias: add learned terms in the distance and angles of two patches to their score.
+        concatenate: pool the outputs of all blocks, as published, not only the last.
+        pooled: channels that the tokens are widened to before pooling.
+        head: the classifier's hidden widths.
+        dropout: in the classifier.
+    """
+
+    encoding: str = "wire"
+    attention: str = "softmax"
+    width: int = 96
+    depth: int = 3
+    heads: int = 3
+    expansion: int = 2
+    wire_scale: float = 0.3
+    embedding: list[list[int]] = field(default_factory=lambda: [[32, 64]])
+    use_neighbours: bool = True
+    use_position: bool = True
+    pair_bias: bool = False
+    concatenate: bool = False
+    pooled: int = 256
+    head: list[int] = field(default_factory=lambda: [256])
+    dropout: float = 0.3
+
+    def __post_init__(self) -> None:
+        check_count("network.width", self.width)
+        check_count("network.depth", self.depth)
+        for width in (self.pooled, *self.head, *(width for stage in self.embedding for width in stage)):
+            check_count("each width in network.embedding, pooled and head", width)
+        if not (self.use_neighbours or self.use_position):
+            raise InputError("the network needs an input: set use_neighbours or use_position")
+
+
+class Tokeniser(nn.Module):
+    """Turns Geometry into tokens, one for each centre of the last stage, and their context."""
+
+    def __init__(self, settings: PctSettings, geometry: GeometrySettings) -> None:
+        super().__init__()
+        if [len(stage) for stage in settings.embedding] != [2] * len(geometry.centres):
+            raise InputError(
+                f"network.embedding needs a [hidden, output] pair for each of the {len(geometry.centres)} "
+                f"stages in geometry.centres, not {settings.embedding}"
+            )
+        self.settings, self.invariant = settings, geometry.pose == "invariant"
+        members, shape, place = CHANNELS[geometry.pose]
+        hidden, width = settings.embedding[0]
+        self.members = NeighbourEmbedding(members, hidden, width) if settings.use_neighbours else None
+        self.place = nn.Linear(shape * settings.use_neighbours + place * settings.use_position, PLACE_WIDTH)
+        width = width * settings.use_neighbours + PLACE_WIDTH
+        self.groups = nn.ModuleList()
+        for hidden, out in settings.embedding[1:]:
+            self.groups.append(GroupEmbedding(width, hidden, out))
+            width = out
+        self.join = nn.Sequential(nn.Linear(width, settings.width, bias=False), BatchNorm(settings.width))
+
+    def forward(self, geometry: Geometry) -> tuple[Float[Tensor, "batch tokens width"], Context]:
+        surface, (first, *later) = geometry
+        rows = first.centres
+        with torch.autocast(rows.device.type, enabled=False):
+            features = patch_features(surface, first, self.invariant)
+        given = [features.shape] * self.settings.use_neighbours + [features.place] * self.settings.use_position
+        tokens, normals = self.place(torch.cat(given, 2)).relu(), features.normals
+        if self.members is not None:
+            tokens = torch.cat([self.members(features.members), tokens], 2)
+        for group, patches in zip(self.groups, later, strict=True):
+            tokens, normals = group(tokens, patches), gather(normals, patches.centres)
+            rows = rows.gather(1, patches.centres)
+
+        tokens, positions, pairs = self.join(tokens), gather(surface.points, rows), None
+        if self.settings.pair_bias:
+            with torch.autocast(rows.device.type, enabled=False):
+                pairs = pair_features(positions, normals).to(tokens.dtype)
+        return tokens, Context(positions, gather(surface.spectrum, rows), pairs=pairs)
+
+
+class PctClassifier(nn.Module):
+    """Patches become tokens, pass through transformer blocks, and are pooled into class logits."""
+
+    def __init__(self, settings: PctSettings, geometry: GeometrySettings, classes: int) -> None:
+        super().__init__()
+        self.settings, self.geometry = settings, geometry
+        self.tokeniser = Tokeniser(settings, geometry)
+        self.blocks = nn.ModuleList(
+            Block(
+                settings.width,
+                settings.heads,
+                settings.encoding,
+                settings.attention,
+                m=geometry.m,
+                wire_scale=settings.wire_scale,
+                expansion=settings.expansion,
+                pair_channels=PAIR_CHANNELS * settings.pair_bias,
+            )
+            for _ in range(settings.depth)
+        )
+        width = settings.width * (settings.depth if settings.concatenate else 1)
+        self.widen = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, settings.pooled, bias=False), nn.ReLU())
+        width = 2 * settings.pooled
+        self.head = nn.Sequential(BatchNorm(width), nn.Dropout(settings.dropout))
+        for hidden in settings.head:
+            self.head.extend([nn.Linear(width, hidden), BatchNorm(hidden), nn.ReLU(), nn.Dropout(settings.dropout)])
+            width = hidden
+        self.head.append(nn.Linear(width, classes))
+
+    def forward(self, geometry: Geometry) -> Float[Tensor, "batch classes"]:
+        tokens, context = self.tokeniser(geometry)
+        outputs = []
+        for block in self.blocks:
+            tokens = block(tokens, context)
+            outputs.append(tokens)
+        wide = self.widen(torch.cat(outputs, 2) if self.settings.concatenate else tokens)
+        return self.head(torch.cat([max_over_members(wide), wide.mean(1)], 1))
+
+    def hidden_matrices(self) -> list[Tensor]:
+        """The weights that neither read raw features nor belong to the classifier: Muon's share."""
+        members = self.tokeniser.members
+        parts = [self.tokeniser.groups, self.tokeniser.join, self.blocks, self.widen]
+        layers = [layer for part in parts for layer in part.modules() if isinstance(layer, nn.Linear)]
+        return [layer.weight for layer in layers + ([members.second] if members else [])]

@@ -1,0 +1,42 @@
+"""Pictures of a classifier's score."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib.colors import PowerNorm
+
+from pcloud.report.figures import AS_TEXT, picture
+
+COLUMNS = 4
+
+
+def draw_confusion(confusion: np.ndarray, classes: Sequence[str], path: Path) -> None:
+    """Counts, shaded by their share of the true class."""
+    size = max(5.0, 1.5 + 0.21 * len(classes))
+    shares = confusion / np.maximum(confusion.sum(axis=1, keepdims=True), 1)
+    with picture(path, size, size) as figure:
+        axes = figure.subplots()
+        axes.imshow(shares, cmap="Blues", norm=PowerNorm(0.5, 0, 1))
+        axes.set_xticks(range(len(classes)), classes, rotation=90, **AS_TEXT)
+        axes.set_yticks(range(len(classes)), classes, **AS_TEXT)
+        axes.set(xlabel="predicted", ylabel="true")
+        for row, column in np.argwhere(confusion).tolist():
+            color = "white" if shares[row, column] > 0.4 else "black"
+            axes.text(column, row, str(confusion[row, column]), ha="center", va="center", size=7, color=color)
+
+
+def draw_shapes(shapes: Sequence[tuple[np.ndarray, str]], path: Path) -> None:
+    """A grid of clouds in the unit ball, with z up and coloured by height, each under its caption."""
+    rows = -(-len(shapes) // COLUMNS)
+    # Seen from the front right and a little above: screen x, screen y, and nearness.
+    view = np.array([[0.819, 0.574, 0], [-0.215, 0.307, 0.927], [0.532, -0.759, 0.375]])
+    with picture(path, 2.4 * COLUMNS, 2.7 * rows) as figure:
+        for place, (points, caption) in enumerate(shapes):
+            axes = figure.add_subplot(rows, COLUMNS, place + 1)
+            points = points[np.argsort(points @ view[2])]
+            x, y, near = view @ points.T
+            axes.scatter(x, y, s=5 + 3 * near, c=points[:, 2], cmap="viridis", linewidths=0)
+            axes.set(xlim=(-1, 1), ylim=(-1, 1), aspect="equal")
+            axes.set_title(caption, size=9, **AS_TEXT)
+            axes.set_axis_off()

@@ -1,0 +1,29 @@
+"""One look for all pictures, drawn without a window."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from pcloud.io.atomic import replacing
+
+STYLE: dict[Any, Any] = {
+    "font.size": 9,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "legend.frameon": False,
+}
+AS_TEXT: dict[str, Any] = {"parse_math": False}  # a user's name with dollar signs is not a formula
+
+
+@contextmanager
+def picture(path: Path, width: float, height: float) -> Iterator[Figure]:
+    """Yield a figure of that size in inches, and then save it."""
+    with matplotlib.rc_context(STYLE):
+        figure = Figure((width, height), dpi=110, layout="constrained")
+        yield figure
+        with replacing(path) as temporary:
+            figure.savefig(temporary)

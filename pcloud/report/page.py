@@ -1,0 +1,38 @@
+"""The HTML report: one file, with its pictures inside, for all that is known about one model."""
+
+import base64
+import json
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from pcloud.io.atomic import replacing
+from pcloud.report import tables
+
+REPORT = "report.html"
+
+
+def write_report(folder: Path, section: str, summary: dict[str, Any]) -> Path:
+    """Store `summary` as SECTION.json, and write the page from every section of the same weights."""
+    with replacing(folder / f"{section}.json") as temporary:
+        temporary.write_text(json.dumps(summary, indent=1))
+
+    def stored(name: str) -> dict[str, Any] | None:
+        try:
+            found = json.loads((folder / f"{name}.json").read_bytes())
+            return found if found["weights"] == summary["weights"] else None
+        except (OSError, ValueError, KeyError, TypeError):
+            return None
+
+    def embedded(name: str) -> str | None:
+        path = folder / f"{name}.png"
+        return f"data:image/png;base64,{base64.b64encode(path.read_bytes()).decode()}" if path.exists() else None
+
+    environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
+    page = environment.get_template("page.html.jinja").render(
+        model=summary["model"], stored=stored, embedded=embedded, tables=tables
+    )
+    with replacing(folder / REPORT) as temporary:
+        temporary.write_text(page, encoding="utf-8", errors="backslashreplace")
+    return folder / REPORT

@@ -1,0 +1,43 @@
+"""Results as rows of text, the same in the terminal and in the report. The first row is the header."""
+
+from typing import Any
+
+from pcloud.evaluation.invariance import STAGES
+
+Table = list[list[str]]
+
+
+def score_table(summary: dict[str, Any]) -> Table:
+    """Accuracy by class."""
+    rows = [[name, str(row["shapes"]), f"{row['accuracy']:.1%}"] for name, row in summary["per_class"].items()]
+    return [["class", "shapes", "accuracy"], *rows]
+
+
+def score_headline(summary: dict[str, Any]) -> str:
+    """The two figures that papers report."""
+    return (
+        f"Accuracy {summary['accuracy']:.2%}, mean class accuracy {summary['class_accuracy']:.2%}, on "
+        f"{summary['shapes']:,} {'randomly rotated ' if summary['rotated'] else ''}{summary['split']} "
+        f"shapes of {summary['dataset']} ({summary['up']} up)."
+    )
+
+
+def invariance_table(summary: dict[str, Any]) -> Table:
+    """Label agreement, and each stage's median and largest change."""
+    table = [["transform", "same label", *(f"{stage} median / largest" for stage in STAGES)]]
+    for name, row in summary["transforms"].items():
+        spreads = (
+            " / ".join("not finite" if value is None else f"{value:.0e}" for value in row[stage].values())
+            for stage in STAGES
+        )
+        title = name.replace("_", " ") + ("" if row["judged"] else " (not judged)")
+        table.append([title, f"{row['label_agreement']:.2%}", *spreads])
+    return table
+
+
+def invariance_headline(summary: dict[str, Any]) -> str:
+    """The verdict."""
+    return (
+        f"{'Invariant' if summary['passed'] else 'NOT invariant'} within {summary['tolerance']:g}, on "
+        f"{summary['shapes']:,} {summary['split']} shapes of {summary['dataset']}."
+    )

@@ -1,0 +1,1 @@
+"""Lightning modules: losses, metrics, optimisers, and what a training run leaves behind."""

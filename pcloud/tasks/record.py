@@ -1,0 +1,88 @@
+"""What a training run leaves in its folder after every epoch."""
+
+import csv
+import math
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+from lightning import Callback, LightningModule, Trainer
+
+from pcloud.data.batches import mix_seeds
+from pcloud.errors import InputError
+from pcloud.inference.loading import MODEL_FILE
+from pcloud.inference.model_file import ModelFile
+from pcloud.io.atomic import replacing
+from pcloud.tasks.classification import ShapeClassification
+
+CHECKPOINT = "last.ckpt"
+METRICS = "metrics.csv"
+
+History = list[dict[str, float]]
+
+
+class RunRecord(Callback):
+    """Keeps the metrics, the model of lowest validation loss, and a checkpoint to resume from.
+
+    Args:
+        folder: the run folder.
+        config: the run's settings, which go into the model file.
+        seed: each epoch's random stream is derived from it, so a resumed run draws the same numbers.
+        on_epoch: called with the history after each epoch.
+    """
+
+    def __init__(
+        self, folder: Path, config: dict[str, Any], seed: int, on_epoch: Callable[[History], None]
+    ) -> None:
+        self.folder, self.config, self.seed, self.on_epoch = folder, config, seed, on_epoch
+        self.history: History = []
+        self.best: dict[str, float] = {}
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"format": 1, "history": self.history, "best": self.best}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.history, self.best = state_dict["history"], state_dict["best"]
+
+    def on_train_start(self, trainer: Trainer, task: LightningModule) -> None:
+        self._started = time.monotonic() - (self.history[-1]["seconds"] if self.history else 0)
+
+    def on_train_epoch_start(self, trainer: Trainer, task: LightningModule) -> None:
+        torch.manual_seed(mix_seeds(self.seed, trainer.current_epoch, trainer.global_rank, 1))
+        trainer.callback_metrics.clear()  # an epoch without validation must not inherit its figures
+
+    def on_train_epoch_end(self, trainer: Trainer, task: LightningModule) -> None:
+        assert isinstance(task, ShapeClassification)
+        row = {"epoch": trainer.current_epoch + 1, "seconds": round(time.monotonic() - self._started, 1)}
+        row |= {name: round(float(value), 6) for name, value in sorted(trainer.callback_metrics.items())}
+        if not all(map(math.isfinite, row.values())):
+            raise InputError(
+                f"the loss is not finite in epoch {row['epoch']}; the run folder keeps the epoch before. "
+                "Lower the rates under model.optimisation"
+            )
+        self.history.append(row)
+        # Until there is a validation loss, the newest weights are the best that is known.
+        improved = row.get("val_loss", math.inf) <= self.best.get("val_loss", math.inf)
+        if improved:
+            self.best = row
+        if trainer.is_global_zero:
+            if improved:
+                training = {"config": self.config, **row}
+                names = dict(enumerate(task.classes))
+                ModelFile(task.network, names, training).save(self.folder / MODEL_FILE)
+            self._write_metrics()
+            self.on_epoch(self.history)
+        # Every process must take part in saving, though only the first one writes.
+        unfinished = self.folder / f".{CHECKPOINT}"
+        trainer.save_checkpoint(unfinished, weights_only=False)
+        if trainer.is_global_zero:
+            unfinished.replace(self.folder / CHECKPOINT)
+
+    def _write_metrics(self) -> None:
+        columns = list(dict.fromkeys(name for row in self.history for name in row))
+        with replacing(self.folder / METRICS) as temporary, temporary.open("w", newline="") as file:
+            writer = csv.DictWriter(file, columns)
+            writer.writeheader()
+            writer.writerows(self.history)
