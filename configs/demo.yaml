@@ -18,4 +18,4 @@ model:
     heads: 2
     pooled: 128
     head: [128]
-    pair_bias: true
+    relations: true

@@ -1,8 +1,25 @@
 # The shipped `modelnet40`: a WIRE point cloud transformer sized for a CPU. It expects z up.
 seed_everything: 0
 trainer:
-  max_epochs: 100
+  max_epochs: 80
+  check_val_every_n_epoch: 4
 data:
   name: modelnet40
   validation: 0.05
   batch_size: 64
+  geometry:
+    centres: [96]
+    neighbours: [27]
+  augmentation:
+    graft: 0.5
+model:
+  network:
+    encoding: wire
+    attention: softmax
+    width: 96
+    depth: 3
+    heads: 3
+    embedding: [[32, 64]]
+    pooled: 384
+  optimisation:
+    weight_decay: 0.1

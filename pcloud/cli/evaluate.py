@@ -32,19 +32,33 @@ def _parser() -> Parser:
     shared.add_argument("--split", choices=("test", "validation"), default="test", help="default test")
     shared.add_argument("--backend", help="the neighbour search: auto, kdtree or faiss")
     shared.add_argument("--seed", type=int, default=0, help="for random rotations and other changes")
-    shared.add_argument("-o", "--out", type=Path, help="the report's folder (default: the run folder, or reports/MODEL)")
+    shared.add_argument(
+        "-o", "--out", type=Path, help="the report's folder (default: the run folder, or reports/MODEL)"
+    )
     shared.add_argument("--json", action="store_true", help="print one JSON object")
 
     parser = Parser(prog="pcloud eval", description="Evaluate a model, and write an HTML report.")
     checks = parser.add_subparsers(dest="check", required=True)
     score = checks.add_parser("score", parents=[shared], help="accuracy, confusion and the worst mistakes")
     score.add_argument("--rotate", action="store_true", help="turn each shape by a random rotation")
-    check = checks.add_parser("invariance", parents=[shared], help="exit 1 if moving a cloud changes the model")
-    check.add_argument("--shapes", type=count, default=200, help="how many to draw from the split (default 200)")
-    check.add_argument("--trials", type=count, default=1, help="copies of each shape per transform (default 1)")
-    check.add_argument("--tolerance", type=float, default=1e-3, help="the change that counts as none (default 1e-3)")
-    check.add_argument("--outliers", type=float, default=0.05, help="the share that may pass it (default 0.05)")
-    check.add_argument("--agreement", type=float, default=0.998, help="the least share of same labels (default 0.998)")
+    check = checks.add_parser(
+        "invariance", parents=[shared], help="exit 1 if moving a cloud changes the model"
+    )
+    check.add_argument(
+        "--shapes", type=count, default=200, help="how many to draw from the split (default 200)"
+    )
+    check.add_argument(
+        "--trials", type=count, default=1, help="copies of each shape per transform (default 1)"
+    )
+    check.add_argument(
+        "--tolerance", type=float, default=1e-3, help="the change that counts as none (default 1e-3)"
+    )
+    check.add_argument(
+        "--outliers", type=float, default=0.05, help="the share that may pass it (default 0.05)"
+    )
+    check.add_argument(
+        "--agreement", type=float, default=0.998, help="the least share of same labels (default 0.998)"
+    )
     return parser
 
 
@@ -114,7 +128,9 @@ def _score(model: Classifier, shapes: Shapes, options: Namespace, stem: Path) ->
         true, predicted = result.classes[result.truth[item]], result.classes[result.predicted[item]]
         mistakes.append({"shape": name, "true": true, "predicted": predicted, "score": probability})
         points = prepare(shapes.cloud(item), GeometrySettings(), shapes.up).points
-        pictures.append((points, f"{plain(name)}\n{plain(true)} taken for\n{plain(predicted)} ({probability:.0%})"))
+        pictures.append(
+            (points, f"{plain(name)}\n{plain(true)} taken for\n{plain(predicted)} ({probability:.0%})")
+        )
     if pictures:
         draw_shapes(pictures, Path(f"{stem}-mistakes.png"))
     return {"rotated": options.rotate, **result.summary(), "mistakes": mistakes}
@@ -136,7 +152,12 @@ def _invariance(model: Classifier, shapes: Shapes, options: Namespace, stem: Pat
         clouds.append((cloud.points if samples is None else samples).astype(np.float32))
     limits = {name: getattr(options, name) for name in ("trials", "tolerance", "outliers", "agreement")}
     result = check_invariance(
-        observe(model, shapes.up), clouds, transforms=list(TRANSFORMS), seed=options.seed, track=track, **limits
+        observe(model, shapes.up),
+        clouds,
+        transforms=list(TRANSFORMS),
+        seed=options.seed,
+        track=track,
+        **limits,
     )
     draw_changes(result, options.tolerance, Path(f"{stem}.png"))
     return {"shapes": len(clouds), **limits, **result.summary()}

@@ -74,7 +74,13 @@ def run(arguments: list[str]) -> int:
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
     logging.getLogger("lightning.fabric").setLevel(logging.WARNING)
     with warnings.catch_warnings(), redirect_stdout(sys.stderr) if "--json" in arguments else nullcontext():
-        for advice in ("LightningCLI's args parameter", "many workers", "LeafSpec", "ModelCheckpoint"):
+        for advice in (
+            "LightningCLI's args parameter",
+            "many workers",
+            "LeafSpec",
+            "instantiate_classes",
+            "DeprecationWarning",
+        ):
             warnings.filterwarnings("ignore", f".*{advice}")
         cli, name = _parse(arguments)
         result = _train(cli, name)
@@ -127,7 +133,7 @@ def _refusal(error: BaseException) -> InputError:
 
 def _train(cli: TrainingCli, name: str) -> dict[str, Any]:
     data: ShapeData = cli.datamodule
-    dump = cli.parser.dump(cli.config, skip_none=False)
+    dump = cli.parser.dump(cli.config, skip_unset=False)
     settings = experiment(yaml.safe_load(dump))
     digest = sha256(data.shapes.digest().encode() + data.shapes.labels.tobytes()).hexdigest()[:16]
     folder = choose_folder(cli.config.out, name, settings, digest)

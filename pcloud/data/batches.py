@@ -1,6 +1,7 @@
 """Batches of Geometry and labels, made from surfaces in memory."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,7 +11,13 @@ from torch.utils.data import Dataset
 from pcloud.data.augmentation import Augmentation
 from pcloud.geometry import Geometry, GeometrySettings, Surface, patch
 
-Batch = tuple[Geometry, Tensor]
+
+class Batch(NamedTuple):
+    """What one training or validation step takes."""
+
+    geometry: Geometry
+    labels: Tensor
+    grafted: Tensor  # the share of each shape that comes from the one before it in the batch
 
 
 @dataclass
@@ -33,11 +40,11 @@ class Batches(Dataset[Batch]):
 
     def __getitems__(self, items: list[int]) -> Batch:
         rows = self.rows[items]
-        surface, generator = self.surfaces.select(rows), None
+        surface, grafted, generator = self.surfaces.select(rows), torch.zeros(len(rows)), None
         if self.augmentation is not None:
             generator = torch.Generator().manual_seed(mix_seeds(self.seed, *items))
-            surface = self.augmentation(surface, generator)
-        return patch(surface, self.settings, generator), self.labels[rows]
+            surface, grafted = self.augmentation(surface, generator)
+        return Batch(patch(surface, self.settings, generator), self.labels[rows], grafted)
 
 
 def already_collated(batch: Batch) -> Batch:

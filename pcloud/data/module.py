@@ -74,21 +74,25 @@ class ShapeData(LightningDataModule):
     def train_dataloader(self) -> DataLoader[Batch]:
         """The present epoch's batches: a function of the seed and the epoch, so that runs resume."""
         seed = mix_seeds(self.seed, self.trainer.current_epoch if self.trainer else 0)
-        return self._loader(self.train_rows, self.augmentation, seed)
+        # Shuffled here, because the loader's own order depends on how often Lightning has iterated it.
+        rows = self.train_rows[
+            torch.randperm(len(self.train_rows), generator=torch.Generator().manual_seed(seed))
+        ]
+        # A small last batch would have the last word on the normalisation's running statistics.
+        return self._loader(rows, self.augmentation, seed, drop_last=len(rows) > self.batch_size)
 
     def val_dataloader(self) -> DataLoader[Batch]:
-        return self._loader(self.validation_rows, None, 0)
+        return self._loader(self.validation_rows, None, 0, drop_last=False)
 
-    def _loader(self, rows: torch.Tensor, augmentation: Augmentation | None, seed: int) -> DataLoader[Batch]:
+    def _loader(
+        self, rows: torch.Tensor, augmentation: Augmentation | None, seed: int, drop_last: bool
+    ) -> DataLoader[Batch]:
         labels = torch.from_numpy(self.shapes.labels)
-        training = augmentation is not None
         return DataLoader(
             Batches(self.surfaces, labels, rows, self.geometry, augmentation, seed),
             self.batch_size,
-            shuffle=training,
-            # A small last batch would be the last word on the normalisation's running statistics.
-            drop_last=training and len(rows) > self.batch_size,
+            drop_last=drop_last,
             num_workers=self.workers,
             collate_fn=already_collated,  # type: ignore[arg-type]
-            generator=torch.Generator().manual_seed(seed),
+            generator=torch.Generator(),  # so that starting the loader leaves the global stream alone
         )

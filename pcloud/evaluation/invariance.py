@@ -174,7 +174,9 @@ def _compare(before: Observation, after: Observation, rows: np.ndarray, count: i
         found["output"] = _change(_array(before.output), _array(after.output))
     if before.encoding is not None:
         if len(before.encoding) != count:
-            raise InputError(f"an encoding needs a row for each of {count} points, not {len(before.encoding)}")
+            raise InputError(
+                f"an encoding needs a row for each of {count} points, not {len(before.encoding)}"
+            )
         found["encoding"] = _change(_array(before.encoding)[rows], _array(after.encoding))
     if before.graph is not None:
         graph = scipy.sparse.csr_array(before.graph, dtype=float)

@@ -13,7 +13,7 @@ from pcloud.geometry.surface import PACK, UNPACK, Surface, gather
 ZOOM = 8.0  # a patch's radius is about an eighth of the shape's
 # How many member, shape and place features each pose has, and how many a pair of patches has.
 CHANNELS = {"upright": (10, 9, 10), "invariant": (12, 8, 14)}
-PAIR_CHANNELS = 8
+PAIR_CHANNELS = 16
 
 
 class Features(NamedTuple):
@@ -72,22 +72,32 @@ def patch_features(surface: Surface, patches: Patches, invariant: bool) -> Featu
     ]
     lopsided = _lopsidedness(surface).expand_as(centres)
     facing = (normals * outwards).sum(2, keepdim=True)
-    place = [2 * centres * lopsided, 4 * centres.abs() - 1, 4 * radius - 2, 2 * facing - 1, extent, lopsided.abs()]
+    place = [
+        2 * centres * lopsided,
+        4 * centres.abs() - 1,
+        4 * radius - 2,
+        2 * facing - 1,
+        extent,
+        lopsided.abs(),
+    ]
     return Features(torch.cat(members, 3), torch.cat(shape, 2), torch.cat(place, 2), normals)
 
 
 def pair_features(
-    centres: Float[Tensor, "batch tokens 3"], normals: Float[Tensor, "batch tokens 3"]
-) -> Float[Tensor, "batch 8 tokens tokens"]:
-    """For each two patches: their distance, the angle of their planes, and each one's height over the other's."""
-    x, y, z = centres.mT.contiguous().unbind(1)
-    squares = (x[:, None] - x[..., None]) ** 2 + (y[:, None] - y[..., None]) ** 2 + (z[:, None] - z[..., None]) ** 2
+    centres: Float[Tensor, "batch tokens 3"], normals: Float[Tensor, "batch tokens 3"], dtype: torch.dtype
+) -> Float[Tensor, "batch tokens channels tokens"]:
+    """How each other patch lies as seen from each patch, whatever the signs of the axes."""
+    offsets = centres.mT.contiguous()[:, None] - centres[..., None]
+    squares = (offsets * offsets).sum(2)
     distance = squares.sqrt()
     height = normals @ centres.mT - (normals * centres).sum(2, keepdim=True)
-    slope = height.abs() / (distance + 0.02)
-    parallel, coplanar = (normals @ normals.mT).abs(), (-20 * height.abs()).exp()
-    near = (-10 * squares).exp()
-    return torch.stack([2 * distance, near, parallel, coplanar, slope, slope.mT, 2 * height, 2 * height.mT], 1)
+    slope, facing = height.abs() / (distance + 0.02), normals @ normals.mT
+    outwards = normalize(centres, dim=2, eps=1e-2)
+    lengths = [2 * distance, 1 / (1 + 20 * squares), 2 * height, 2 * height.mT, 1 / (1 + 40 * height.abs())]
+    angles = [slope, slope.mT, facing, facing.abs(), outwards @ outwards.mT]
+    offsets = offsets.to(dtype)
+    folded = [3 * offsets.abs(), offsets * (2 * torch.tanh(10 * centres)).to(dtype)[..., None]]
+    return torch.cat([part.to(dtype)[:, :, None] for part in lengths + angles] + folded, 2)
 
 
 def _outward_normals(plane: Tensor, outwards: Tensor) -> Tensor:

@@ -33,9 +33,7 @@ class Geometry(NamedTuple):
         return Geometry(surface, [Patches(*(part.to(device) for part in stage)) for stage in self.stages])
 
 
-def patch(
-    surface: Surface, settings: GeometrySettings, generator: torch.Generator | None = None
-) -> Geometry:
+def patch(surface: Surface, settings: GeometrySettings, generator: torch.Generator | None = None) -> Geometry:
     """Sample each stage's centres and find their neighbours.
 
     Sampling starts from the first point in `prepare`'s order, which also settles ties, or, given a

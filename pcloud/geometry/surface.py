@@ -40,16 +40,12 @@ def turn_planes(planes: Float[Tensor, "batch n 6"], axes: Float[Tensor, "batch 3
     return planes @ (torch.eye(6, dtype=axes.dtype)[UNPACK].T @ products)
 
 
-def describe(
-    clouds: Sequence[np.ndarray], settings: GeometrySettings
-) -> tuple[Surface, ops.KnnGraph]:
+def describe(clouds: Sequence[np.ndarray], settings: GeometrySettings) -> tuple[Surface, ops.KnnGraph]:
     """The surfaces of clouds that come from `prepare`, and the graph that they were read from."""
     lengths = torch.tensor([len(cloud) for cloud in clouds])
     padded = np.stack([np.pad(cloud, [(0, settings.points - len(cloud)), (0, 0)]) for cloud in clouds])
     points = torch.from_numpy(padded)
-    graph = ops.knn_graph(
-        points, settings.k, settings.backend, lengths=lengths, weighting=settings.weighting
-    )
+    graph = ops.knn_graph(points, settings.k, settings.backend, lengths=lengths, weighting=settings.weighting)
     spectrum = ops.spectral_coordinates(
         graph, settings.m, normalised=settings.normalised, signs=settings.signs
     )
@@ -61,7 +57,7 @@ def describe(
     return surface, graph
 
 
-def gather(values: Float[Tensor, "batch n channels"], indices: Int[Tensor, "batch *picks"]) -> Tensor:
+def gather(values: Float[Tensor, "batch n channels"], indices: Int[Tensor, "batch ..."]) -> Tensor:
     """`values[b, indices[b]]` for each cloud b, as one fast row copy."""
     batch, rows, channels = values.shape
     firsts = torch.arange(batch, device=indices.device).view(-1, *[1] * (indices.ndim - 1)) * rows

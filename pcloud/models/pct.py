@@ -33,7 +33,7 @@ class PctSettings:
         embedding: for each stage of the geometry, its MLP's hidden and output width.
         use_neighbours: give each token the shape of its patch.
         use_position: give each token its place in the cloud.
-        pair_bias: add learned terms in the distance and angles of two patches to their score.
+        relations: let attention see the distance and angles between patches (softmax or offset).
         concatenate: pool the outputs of all blocks, as published, not only the last.
         pooled: channels that the tokens are widened to before pooling.
         head: the classifier's hidden widths.
@@ -50,7 +50,7 @@ class PctSettings:
     embedding: list[list[int]] = field(default_factory=lambda: [[32, 64]])
     use_neighbours: bool = True
     use_position: bool = True
-    pair_bias: bool = False
+    relations: bool = False
     concatenate: bool = False
     pooled: int = 256
     head: list[int] = field(default_factory=lambda: [256])
@@ -92,7 +92,9 @@ class Tokeniser(nn.Module):
         rows = first.centres
         with torch.autocast(rows.device.type, enabled=False):
             features = patch_features(surface, first, self.invariant)
-        given = [features.shape] * self.settings.use_neighbours + [features.place] * self.settings.use_position
+        given = [features.shape] * self.settings.use_neighbours + [
+            features.place
+        ] * self.settings.use_position
         tokens, normals = self.place(torch.cat(given, 2)).relu(), features.normals
         if self.members is not None:
             tokens = torch.cat([self.members(features.members), tokens], 2)
@@ -101,9 +103,9 @@ class Tokeniser(nn.Module):
             rows = rows.gather(1, patches.centres)
 
         tokens, positions, pairs = self.join(tokens), gather(surface.points, rows), None
-        if self.settings.pair_bias:
+        if self.settings.relations:
             with torch.autocast(rows.device.type, enabled=False):
-                pairs = pair_features(positions, normals).to(tokens.dtype)
+                pairs = pair_features(positions, normals, tokens.dtype)
         return tokens, Context(positions, gather(surface.spectrum, rows), pairs=pairs)
 
 
@@ -123,16 +125,20 @@ class PctClassifier(nn.Module):
                 m=geometry.m,
                 wire_scale=settings.wire_scale,
                 expansion=settings.expansion,
-                pair_channels=PAIR_CHANNELS * settings.pair_bias,
+                pair_channels=PAIR_CHANNELS * settings.relations,
             )
             for _ in range(settings.depth)
         )
         width = settings.width * (settings.depth if settings.concatenate else 1)
-        self.widen = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, settings.pooled, bias=False), nn.ReLU())
+        self.widen = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, settings.pooled, bias=False), nn.ReLU()
+        )
         width = 2 * settings.pooled
         self.head = nn.Sequential(BatchNorm(width), nn.Dropout(settings.dropout))
         for hidden in settings.head:
-            self.head.extend([nn.Linear(width, hidden), BatchNorm(hidden), nn.ReLU(), nn.Dropout(settings.dropout)])
+            self.head.extend(
+                [nn.Linear(width, hidden), BatchNorm(hidden), nn.ReLU(), nn.Dropout(settings.dropout)]
+            )
             width = hidden
         self.head.append(nn.Linear(width, classes))
 
@@ -143,7 +149,7 @@ class PctClassifier(nn.Module):
             tokens = block(tokens, context)
             outputs.append(tokens)
         wide = self.widen(torch.cat(outputs, 2) if self.settings.concatenate else tokens)
-        return self.head(torch.cat([max_over_members(wide), wide.mean(1)], 1))
+        return self.head(torch.cat([max_over_members(wide), wide.sum(1) / wide.shape[1]], 1))
 
     def hidden_matrices(self) -> list[Tensor]:
         """The weights that neither read raw features nor belong to the classifier: Muon's share."""

@@ -1,14 +1,15 @@
 """The transformer block that every model uses."""
 
-import torch
 from einops import rearrange
 from jaxtyping import Float
 from torch import Tensor, nn
 
 from pcloud.errors import InputError, check_choice, check_count
 from pcloud.nn.attention import ATTENTIONS
+from pcloud.nn.attention.base import DenseAttention, Heads
 from pcloud.nn.context import Context
 from pcloud.nn.encoding import CartesianRope, Wire
+from pcloud.nn.relations import Relations
 
 ENCODINGS = ("none", "rope", "wire")
 
@@ -24,7 +25,7 @@ class Block(nn.Module):
         m: spectral coordinates per token, for WIRE.
         wire_scale: the standard deviation of WIRE's first frequencies.
         expansion: the MLP's hidden width over `width`.
-        pair_channels: if not 0, each head adds a learned mix of `context.pairs` to its scores.
+        pair_channels: if not 0, attention also reads that many channels of `context.pairs`.
     """
 
     def __init__(
@@ -56,9 +57,9 @@ class Block(nn.Module):
             nn.Linear(expansion * width, width, bias=False),
         )
         self.attention = ATTENTIONS[attention](width // heads)
-        if pair_channels and not self.attention.takes_bias:
-            raise InputError(f"{attention} attention forms no scores to add a bias to; turn pair_bias off")
-        self.pair_mix = nn.Parameter(torch.randn(1, heads, pair_channels)) if pair_channels else None
+        if pair_channels and not isinstance(self.attention, DenseAttention):
+            raise InputError(f"{attention} attention has no weight for each pair; turn relations off")
+        self.relations = Relations(pair_channels, heads, width) if pair_channels else None
         self.encoding: Wire | CartesianRope | None = None
         if encoding == "wire":
             self.encoding = Wire(width // heads, heads, m, wire_scale)
@@ -75,14 +76,21 @@ class Block(nn.Module):
         if self.encoding is not None:
             coordinates = context.get("spectrum" if isinstance(self.encoding, Wire) else "positions")
             queries, keys = self.encoding(queries, keys, coordinates)
-        bias = None
-        if self.pair_mix is not None:
-            pairs = context.get("pairs")
-            bias = self.pair_mix.expand(len(pairs), -1, -1) @ pairs.flatten(2)
-            bias = bias.unflatten(2, pairs.shape[2:])
-        mixed = self.attention(queries, keys, values, context, bias)
-        attended = self.project_out(rearrange(mixed, "b h n d -> b n (h d)"))
+        attended = self._attend(queries, keys, values, context)
         if self.attention.offset:
             return tokens + self.mlp(self.mlp_norm(tokens - attended))
         tokens = tokens + attended
         return tokens + self.mlp(self.mlp_norm(tokens))
+
+    def _attend(self, queries: Heads, keys: Heads, values: Heads, context: Context) -> Tensor:
+        if self.relations is None:
+            return self._merge(self.attention(queries, keys, values, context))
+        assert isinstance(self.attention, DenseAttention)
+        pairs = context.get("pairs")
+        weights = self.attention.weights(
+            self.attention.scores(queries, keys) + self.relations.bias(pairs), context
+        )
+        return self._merge(weights @ values) + self.relations(weights, pairs)
+
+    def _merge(self, mixed: Heads) -> Tensor:
+        return self.project_out(rearrange(mixed, "b h n d -> b n (h d)"))

@@ -109,9 +109,7 @@ def _neighbours(
     return Neighbours(clouds.tensor(indices), clouds.tensor(distances), clouds.tensor(weights))
 
 
-def _with_tree(
-    points: np.ndarray, rows: np.ndarray | None, wanted: int
-) -> tuple[np.ndarray, np.ndarray]:
+def _with_tree(points: np.ndarray, rows: np.ndarray | None, wanted: int) -> tuple[np.ndarray, np.ndarray]:
     tree = kdtree.build(points)
     # In tree order each query lies beside the last one, whose radius is then a good guess.
     queries, slots = (tree.ids, tree.ids) if rows is None else (rows, np.arange(len(rows)))

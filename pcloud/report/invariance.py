@@ -15,7 +15,9 @@ def draw_changes(result: Invariance, tolerance: float, path: Path) -> None:
     """One dot per trial: how much each stage changed under each transform."""
     jitter = np.random.default_rng(0)
     with picture(path, 10, 3.4) as figure:
-        for axes, stage in zip(figure.subplots(1, len(STAGES), sharex=True, sharey=True), STAGES, strict=True):
+        for axes, stage in zip(
+            figure.subplots(1, len(STAGES), sharex=True, sharey=True), STAGES, strict=True
+        ):
             for row, (name, stages) in enumerate(result.changes.items()):
                 changes = np.maximum(stages.get(stage, np.empty(0)), FLOOR)
                 colors = np.where(changes > tolerance, "tab:red", "tab:blue") if name in EXACT else "grey"

@@ -27,9 +27,13 @@ def write_report(folder: Path, section: str, summary: dict[str, Any]) -> Path:
 
     def embedded(name: str) -> str | None:
         path = folder / f"{name}.png"
-        return f"data:image/png;base64,{base64.b64encode(path.read_bytes()).decode()}" if path.exists() else None
+        return (
+            f"data:image/png;base64,{base64.b64encode(path.read_bytes()).decode()}" if path.exists() else None
+        )
 
-    environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
+    environment = Environment(
+        loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
+    )
     page = environment.get_template("page.html.jinja").render(
         model=summary["model"], stored=stored, embedded=embedded, tables=tables
     )

@@ -9,7 +9,9 @@ Table = list[list[str]]
 
 def score_table(summary: dict[str, Any]) -> Table:
     """Accuracy by class."""
-    rows = [[name, str(row["shapes"]), f"{row['accuracy']:.1%}"] for name, row in summary["per_class"].items()]
+    rows = [
+        [name, str(row["shapes"]), f"{row['accuracy']:.1%}"] for name, row in summary["per_class"].items()
+    ]
     return [["class", "shapes", "accuracy"], *rows]
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from lightning import LightningModule
 from torch import Tensor
-from torch.nn.functional import cross_entropy
+from torch.nn.functional import cross_entropy, one_hot
 from torchmetrics.classification import MulticlassAccuracy
 
 from pcloud.data.batches import Batch
@@ -45,14 +45,16 @@ class ShapeClassification(LightningModule):
         self.class_accuracy = MulticlassAccuracy(len(classes), average="macro")
 
     def training_step(self, batch: Batch, index: int) -> Tensor:
-        geometry, labels = batch
+        geometry, labels, grafted = batch
         logits = self.network(geometry).float()
-        loss = cross_entropy(logits, labels, label_smoothing=self.label_smoothing)
+        own = one_hot(labels, len(self.classes)).float()
+        targets = own.lerp(own.roll(1, 0), grafted[:, None])
+        loss = cross_entropy(logits, targets, label_smoothing=self.label_smoothing)
         self._log(len(labels), train_loss=loss, train_accuracy=(logits.argmax(1) == labels).float().mean())
         return loss
 
     def validation_step(self, batch: Batch, index: int) -> None:
-        geometry, labels = batch
+        geometry, labels, _ = batch
         logits = self.network(geometry).float()
         self.accuracy.update(logits, labels)
         self.class_accuracy.update(logits, labels)

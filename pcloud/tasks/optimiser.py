@@ -56,7 +56,7 @@ class MuonAdamW(torch.optim.AdamW):
     def __init__(self, network: nn.Module, hidden: Iterable[Tensor], settings: Optimisation) -> None:
         matrices = list(hidden) if settings.muon_rate else []
         rest = [p for p in network.parameters() if not any(p is matrix for matrix in matrices)]
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [p for p in rest if p.ndim == 2]},
             {"params": [p for p in rest if p.ndim != 2], "weight_decay": 0.0},
             {"params": matrices, "lr": settings.muon_rate, "muon": True},

@@ -1,6 +1,6 @@
 """The kinds of attention. A new kind is one file here and one line in `ATTENTIONS`."""
 
-from pcloud.nn.attention.base import Attention
+from pcloud.nn.attention.base import Attention, DenseAttention
 from pcloud.nn.attention.linear import FavorAttention, ReluAttention
 from pcloud.nn.attention.offset import OffsetAttention
 from pcloud.nn.attention.softmax import SoftmaxAttention
@@ -12,4 +12,4 @@ ATTENTIONS: dict[str, type[Attention]] = {
     "favor": FavorAttention,
 }
 
-__all__ = ["ATTENTIONS", "Attention"]
+__all__ = ["ATTENTIONS", "Attention", "DenseAttention"]

@@ -2,25 +2,42 @@
 
 from abc import ABC, abstractmethod
 
+import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
 from pcloud.nn.context import Context
 
 Heads = Float[Tensor, "batch heads tokens channels"]
-Bias = Float[Tensor, "batch heads tokens tokens"] | None
+Scores = Float[Tensor, "batch heads tokens tokens"]
 
 
 class Attention(nn.Module, ABC):
     """Mixes values by queries and keys that the block has already projected and turned."""
 
     offset = False  # whether the block's MLP takes `x - attention(x)`, as in PCT
-    takes_bias = False  # whether it forms every score, so that a bias can be added to them
 
     def __init__(self, head_dim: int) -> None:
         super().__init__()
         self.scale = head_dim**-0.5
 
     @abstractmethod
-    def forward(self, queries: Heads, keys: Heads, values: Heads, context: Context, bias: Bias = None) -> Heads:
+    def forward(self, queries: Heads, keys: Heads, values: Heads, context: Context) -> Heads:
         """Return one mixed value per query. Padding must not reach any real token."""
+
+
+class DenseAttention(Attention):
+    """A kind that can write out a weight for every pair of tokens."""
+
+    def scores(self, queries: Heads, keys: Heads) -> Scores:
+        """Scaled dot products."""
+        return (queries * self.scale) @ keys.mT
+
+    def weights(self, scores: Scores, context: Context) -> Scores:
+        """Weights that sum to 1 over the keys and are 0 on padding."""
+        if context.mask is not None:
+            scores = scores.masked_fill(~context.mask[:, None, None, :], -torch.inf)
+        return scores.softmax(-1)
+
+    def forward(self, queries: Heads, keys: Heads, values: Heads, context: Context) -> Heads:
+        return self.weights(self.scores(queries, keys), context) @ values

@@ -5,7 +5,7 @@ from abc import abstractmethod
 import torch
 from torch import Tensor
 
-from pcloud.nn.attention.base import Attention, Bias, Heads
+from pcloud.nn.attention.base import Attention, Heads
 from pcloud.nn.context import Context
 
 
@@ -16,7 +16,7 @@ class LinearAttention(Attention):
     def features(self, queries: Heads, keys: Heads, padding: Tensor | None) -> tuple[Heads, Heads]:
         """Non-negative features; those of keys are zero where (batch, 1, tokens, 1) `padding` is set."""
 
-    def forward(self, queries: Heads, keys: Heads, values: Heads, context: Context, bias: Bias = None) -> Heads:
+    def forward(self, queries: Heads, keys: Heads, values: Heads, context: Context) -> Heads:
         padding = None if context.mask is None else ~context.mask[:, None, :, None]
         # A sum over thousands of tokens overflows float16 and loses its small terms in bfloat16.
         precision = torch.promote_types(values.dtype, torch.float32)

@@ -2,24 +2,17 @@
 
 import torch
 
-from pcloud.nn.attention.base import Attention, Bias, Heads
+from pcloud.nn.attention.base import DenseAttention, Scores
 from pcloud.nn.context import Context
 
 
-class OffsetAttention(Attention):
+class OffsetAttention(DenseAttention):
     """Weights normalised by a softmax over the queries, then by their sum over the keys."""
 
     offset = True
-    takes_bias = True
 
-    def forward(self, queries: Heads, keys: Heads, values: Heads, context: Context, bias: Bias = None) -> Heads:
-        scores = (queries * self.scale) @ keys.mT
-        scores = scores if bias is None else scores + bias
-        lowest = torch.finfo(scores.dtype).min
+    def weights(self, scores: Scores, context: Context) -> Scores:
         if context.mask is not None:
-            scores = scores.masked_fill(~context.mask[:, None, :, None], lowest)
+            scores = scores.masked_fill(~context.mask[:, None, :, None], torch.finfo(scores.dtype).min / 2)
         # Dividing by the sum over keys is a softmax of the logarithms, which cannot underflow.
-        shares = scores.log_softmax(-2)
-        if context.mask is not None:
-            shares = shares.clamp(min=lowest).masked_fill(~context.mask[:, None, None, :], -torch.inf)
-        return shares.softmax(-1) @ values
+        return super().weights(scores.log_softmax(-2), context)

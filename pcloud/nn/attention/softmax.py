@@ -3,30 +3,24 @@
 import torch
 from torch.nn.functional import scaled_dot_product_attention
 
-from pcloud.nn.attention.base import Attention, Bias, Heads
+from pcloud.nn.attention.base import DenseAttention, Heads
 from pcloud.nn.context import Context
 
 FEW_TOKENS = 256
 
 
-class SoftmaxAttention(Attention):
+class SoftmaxAttention(DenseAttention):
     """`softmax(q k^T / sqrt(d)) v`."""
 
-    takes_bias = True
-
-    def forward(self, queries: Heads, keys: Heads, values: Heads, context: Context, bias: Bias = None) -> Heads:
-        if context.mask is not None:
-            padding = torch.where(context.mask, 0, -torch.inf).to(queries.dtype)[:, None, None, :]
-            bias = padding if bias is None else bias + padding
+    def forward(self, queries: Heads, keys: Heads, values: Heads, context: Context) -> Heads:
+        mask = None if context.mask is None else context.mask[:, None, None, :]
         if queries.device.type != "cpu" or queries.dtype != torch.bfloat16:
-            return scaled_dot_product_attention(queries, keys, values, bias)
+            return scaled_dot_product_attention(queries, keys, values, mask)
 
         # On a CPU the fused backward pass is several times slower in bfloat16 than in float32.
         # A small score matrix is fastest written out; a large one stays fused, in float32.
         if queries.shape[-2] <= FEW_TOKENS:
-            scores = (queries * self.scale) @ keys.mT
-            return (scores if bias is None else scores + bias).softmax(-1) @ values
+            return super().forward(queries, keys, values, context)
         with torch.autocast("cpu", enabled=False):
-            bias = None if bias is None else bias.float()
-            mixed = scaled_dot_product_attention(queries.float(), keys.float(), values.float(), bias)
+            mixed = scaled_dot_product_attention(queries.float(), keys.float(), values.float(), mask)
         return mixed.to(values.dtype)

@@ -15,7 +15,7 @@ def sample(points: np.ndarray, priority: np.ndarray, tie: float, out: np.ndarray
     x, y, z = points[:, 0].copy(), points[:, 1].copy(), points[:, 2].copy()
     nearest = np.full(count, np.inf)
     bits = nearest.view(np.int64)
-    pick = np.argmax(priority)
+    pick = int(np.argmax(priority))
     for done in range(len(out)):
         if done >= count:
             out[done] = out[done - count]

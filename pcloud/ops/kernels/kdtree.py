@@ -38,7 +38,7 @@ def _partition(keys: np.ndarray, ids: np.ndarray, low: int, high: int, middle: i
             keys[i], ids[i] = keys[split], ids[split]
             keys[split], ids[split] = key, index
             split += np.uint64((key < pivot) | ((key == pivot) & (index < pivot_id)))
-        place = np.int64(split)
+        place = int(np.int64(split))
         keys[high - 1], ids[high - 1] = keys[place], ids[place]
         keys[place], ids[place] = pivot, pivot_id
         if place == middle:
@@ -176,7 +176,7 @@ def search(
                     square = dx * dx + dy * dy + dz * dz
                     squares[end], found[end] = square, ids[i]
                     end += np.uint64((square <= limit) & (ids[i] != row))
-                count = np.int64(end)
+                count = int(np.int64(end))
                 if count >= full:
                     _rank(squares, found, count, best_squares, best)
                     count, limit, limit_id = wanted, best_squares[wanted - 1], best[wanted - 1]

@@ -1,0 +1,73 @@
+"""What each position encoding adds on ModelNet40, at one short budget (configs/ablation.yaml).
+
+Prints accuracy on the validation part after the last epoch. Finished runs are not trained again.
+"""
+
+import argparse
+import csv
+import statistics
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+
+from pcloud.cli import main as pcloud
+
+NETWORK = "--model.network."
+INVARIANT = [
+    "--data.geometry.pose=invariant",
+    "--data.geometry.signs=soft",
+    "--data.augmentation.reorder=0.3",
+]
+
+# The overrides of each setting, and how many seeds each encoding gets in it.
+SETTINGS: dict[str, tuple[list[str], dict[str, int]]] = {
+    "softmax": ([], {"none": 3, "rope": 1, "wire": 3}),
+    "invariant": ([*INVARIANT, NETWORK + "relations=true"], {"none": 3, "wire": 3}),
+    "linear-relu": ([NETWORK + "attention=relu"], {"none": 1, "rope": 1, "wire": 1}),
+    "no-position": ([NETWORK + "use_position=false"], {"none": 3, "rope": 1, "wire": 3}),
+    "invariant-no-position": ([*INVARIANT, NETWORK + "use_position=false"], {"none": 1, "wire": 1}),
+    "no-neighbours": ([NETWORK + "use_neighbours=false"], {"none": 1, "wire": 1}),
+    "linear-favor": ([NETWORK + "attention=favor"], {"none": 1, "wire": 1}),
+    "scale-0.1": ([NETWORK + "wire_scale=0.1"], {"wire": 1}),
+    "scale-1": ([NETWORK + "wire_scale=1.0"], {"wire": 1}),
+}
+ENCODINGS = ("none", "rope", "wire")
+
+
+def accuracy(setting: str, encoding: str, seed: int, root: str) -> float:
+    """Train one run, or resume it, and return its last validation accuracy in percent."""
+    folder = Path("runs", "ablation", f"{setting}-{encoding}-{seed}")
+    command = ["train", "--config=ablation", f"--data.root={root}", f"--out={folder}"]
+    command += [f"--seed_everything={seed}", f"{NETWORK}encoding={encoding}", *SETTINGS[setting][0]]
+    with redirect_stdout(sys.stderr):
+        if status := pcloud(command):
+            sys.exit(status)
+    with (folder / "metrics.csv").open() as file:
+        return 100 * float(list(csv.DictReader(file))[-1]["val_accuracy"])
+
+
+def cell(accuracies: list[float]) -> str:
+    """The mean, with the standard deviation over seeds if there are several."""
+    if len(accuracies) < 2:
+        return "".join(f"{value:.1f}" for value in accuracies)
+    return f"{statistics.mean(accuracies):.1f} ± {statistics.stdev(accuracies):.1f}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data.root", dest="root", default="datasets/modelnet40")
+    parser.add_argument("--only", nargs="+", choices=SETTINGS, default=list(SETTINGS))
+    options = parser.parse_args()
+    rows = []
+    for setting in options.only:
+        seeds = SETTINGS[setting][1]
+        cells = [
+            cell([accuracy(setting, encoding, seed, options.root) for seed in range(seeds.get(encoding, 0))])
+            for encoding in ENCODINGS
+        ]
+        rows.append(f"| {setting} | {' | '.join(cells)} |")
+    print(f"| setting | {' | '.join(ENCODINGS)} |", "|---|---|---|---|", *rows, sep="\n")
+
+
+if __name__ == "__main__":
+    main()

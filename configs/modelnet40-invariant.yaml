@@ -1,0 +1,33 @@
+# The shipped `modelnet40-invariant`: its whole prediction is unchanged by rotation, translation,
+# scale and point order.
+seed_everything: 0
+trainer:
+  max_epochs: 84
+  check_val_every_n_epoch: 4
+data:
+  name: modelnet40
+  validation: 0.05
+  batch_size: 64
+  geometry:
+    pose: invariant
+    signs: soft
+    centres: [64]
+    neighbours: [27]
+  augmentation:
+    stretch: 0.15
+    shift: 0.03
+    reorder: 0.3
+    graft: 0.3
+model:
+  network:
+    encoding: wire
+    attention: softmax
+    relations: true
+    width: 96
+    depth: 4
+    heads: 3
+    embedding: [[32, 64]]
+    pooled: 384
+  optimisation:
+    weight_decay: 0.1
+    cooldown: 0.8

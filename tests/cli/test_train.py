@@ -1,0 +1,109 @@
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import faiss
+import numpy as np
+import pytest
+import torch
+from filelock import FileLock
+from safetensors.torch import load_file
+
+import pcloud
+from pcloud.cli import main
+from pcloud.tasks.classification import ShapeClassification
+from tests.support import TINY, blob, write_modelnet
+
+
+def assert_same_weights(first, second):
+    first, second = (torch.load(Path(run, "last.ckpt"))["state_dict"] for run in (first, second))
+    assert all(torch.equal(first[name], second[name]) for name in first)
+
+
+def metrics(folder):
+    with Path(folder, "metrics.csv").open() as file:
+        return [{key: float(value) for key, value in row.items()} for row in csv.DictReader(file)]
+
+
+def test_a_run_learns_and_leaves_everything_in_one_folder(tiny_run):
+    left = {path.name for path in tiny_run.iterdir()}
+    assert left >= {"config.yaml", "metrics.csv", "curves.png", "last.ckpt", "model.safetensors"}
+    history = metrics(tiny_run)
+    assert [row["epoch"] for row in history] == [1, 2, 3] and history[-1]["val_accuracy"] > 0.4
+    training = pcloud.load(tiny_run).training
+    assert training["val_loss"] == min(row["val_loss"] for row in history)
+    assert str(tiny_run) not in json.dumps(training)
+
+
+def test_an_interrupted_run_resumes_to_the_weights_of_an_unbroken_one(tiny_run, command, monkeypatch):
+    step = ShapeClassification.training_step
+
+    def failing(task, batch, index):
+        if (task.current_epoch, index) == (1, 4):
+            raise MemoryError
+        return step(task, batch, index)
+
+    with monkeypatch.context() as patch, pytest.raises(MemoryError):
+        patch.setattr(ShapeClassification, "training_step", failing)
+        main(TINY)
+    assert len(metrics("runs/demo")) == 1
+    assert "Resuming in runs/demo" in command(*TINY).err
+    assert_same_weights("runs/demo", tiny_run)
+    assert [row["val_loss"] for row in metrics("runs/demo")] == [row["val_loss"] for row in metrics(tiny_run)]
+
+
+def test_faiss_trains_and_predicts_to_the_same_result(tiny_run, command, monkeypatch):
+    indexes, make = [], faiss.IndexFlatL2
+    monkeypatch.setattr(faiss, "IndexFlatL2", lambda width: indexes.append(width) or make(width))
+    command(*TINY, "--data.geometry.backend=faiss", "--out=with-faiss")
+    assert_same_weights("with-faiss", tiny_run)
+    indexes.clear()
+    assert np.array_equal(*(pcloud.load(run).predict(blob(200)).scores for run in ("with-faiss", tiny_run)))
+    assert indexes
+
+
+def test_a_finished_run_is_left_alone_and_other_settings_never_overwrite_it(tiny_run, command):
+    shutil.copytree(tiny_run, "runs/demo")
+    result = json.loads(command("train", "--config=runs/demo/config.yaml", "--out=runs/demo", "--json").out)
+    assert result["model"] == "runs/demo/model.safetensors"
+    assert "other seed_everything" in command(*TINY, "--seed_everything=1", "--out=runs/demo", status=2).err
+    assert "runs/demo-2" in command(*TINY, "--seed_everything=1").out
+    assert_same_weights("runs/demo", tiny_run)
+    weights = [load_file(f"runs/{name}/model.safetensors")["head.2.weight"] for name in ("demo", "demo-2")]
+    assert not torch.equal(*weights)
+
+
+def test_a_busy_folder_and_a_damaged_checkpoint_are_refused(tiny_run, command):
+    shutil.copytree(tiny_run, "run")
+    with FileLock("run/.lock-0"):
+        assert "another process" in command(*TINY, "--out=run", status=2).err
+    Path("run/last.ckpt").write_bytes(Path("run/last.ckpt").read_bytes()[:1000])
+    assert "last.ckpt is damaged" in command(*TINY, "--out=run", status=2).err
+
+
+def test_training_reads_no_test_shape_and_takes_batches_of_one(tmp_path, command):
+    root = write_modelnet(tmp_path / "data", ["a", "b"])
+    (root / "ply_data_test0.h5").unlink()
+    arguments = [*TINY, "--data.name=modelnet40", f"--data.root={root}", "--data.batch_size=1", "--out=run"]
+    command(*arguments, "--trainer.enable_progress_bar=true")
+    assert pcloud.load("run").names == {0: "a", 1: "b"}
+    write_modelnet(root, ["a", "b"], count=8)
+    assert "other data" in command(*arguments, status=2).err
+
+
+@pytest.mark.parametrize(
+    ("argument", "message"),
+    [
+        ("--config=nothing", "one of ablation, demo"),
+        ("--data.name=modelnet40", "modelnet.cs.princeton.edu"),
+        ("--data.colour=red", "data.colour"),
+        ("--data.batch_size=many", "batch_size"),
+        ("--data.geometry.k=0", "geometry.k must be"),
+        ("--model.network.attention=magic", "choose one of softmax"),
+        ("--model.optimisation.learning_rate=1e30", "loss is not finite"),
+    ],
+)
+def test_bad_settings_end_in_one_line(command, argument, message):
+    printed = command(*TINY, argument, status=2)
+    assert printed.out == "" and message in printed.err.splitlines()[-1]

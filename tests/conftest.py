@@ -1,0 +1,41 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+from pcloud.cli import main
+from tests.support import TINY
+
+settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PCLOUD_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder with modelnet40/, modelnet_off/ and formats/, which is not part of the repository."""
+    root = Path(os.environ.get("PCLOUD_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not (root / "modelnet40").is_dir():
+        pytest.skip("needs the real datasets; set PCLOUD_TEST_DATA to their folder")
+    return root
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tmp_path_factory, _private_cache):
+    """The folder of a finished run of a very small invariant model."""
+    folder = tmp_path_factory.mktemp("run")
+    assert main([*TINY, f"--out={folder}"]) == 0
+    return folder

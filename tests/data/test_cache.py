@@ -1,0 +1,55 @@
+from dataclasses import replace
+
+import h5py
+import numpy as np
+import pytest
+import torch
+
+from pcloud.data import cache
+from pcloud.data.shapes import Shapes
+from pcloud.geometry import GeometrySettings
+from tests.support import blob, geometry_of
+
+SETTINGS = GeometrySettings(points=80)
+SHAPES = Shapes([blob(100), blob(30, 1)], np.arange(2), ["a", "b"], ["a", "b"], "z")
+
+
+def test_it_holds_what_prediction_computes_and_is_built_once(tmp_path, monkeypatch):
+    expected = geometry_of(SHAPES.sources, SETTINGS).surface
+    cache.cached_surfaces(SHAPES, SETTINGS, tmp_path)
+    monkeypatch.delattr(cache, "describe")
+    assert all(
+        map(torch.equal, cache.cached_surfaces(SHAPES, replace(SETTINGS, centres=[9]), tmp_path), expected)
+    )
+
+
+def test_other_content_settings_or_up_axis_get_their_own_file(tmp_path):
+    for shapes, settings in [
+        (SHAPES, SETTINGS),
+        (SHAPES, replace(SETTINGS, k=5)),
+        (replace(SHAPES, up="y"), SETTINGS),
+        (replace(SHAPES, sources=[blob(100), blob(30, 2)]), SETTINGS),
+    ]:
+        cache.cached_surfaces(shapes, settings, tmp_path)
+    assert len(list(tmp_path.glob("*.h5"))) == 4
+
+
+def cut_short(path):
+    path.write_bytes(path.read_bytes()[:2000])
+
+
+def flip_a_bit(path):
+    with h5py.File(path) as file:
+        place = file["spectrum"].id.get_chunk_info(0).byte_offset + 100
+    content = bytearray(path.read_bytes())
+    content[place] ^= 1
+    path.write_bytes(content)
+
+
+@pytest.mark.parametrize("damage", [cut_short, flip_a_bit])
+def test_a_damaged_file_is_rebuilt(tmp_path, damage):
+    expected = cache.cached_surfaces(SHAPES, SETTINGS, tmp_path)
+    (path,) = tmp_path.glob("*.h5")
+    damage(path)
+    with pytest.warns(UserWarning, match="damaged"):
+        assert all(map(torch.equal, cache.cached_surfaces(SHAPES, SETTINGS, tmp_path), expected))

@@ -1,0 +1,92 @@
+"""Clouds, files and commands that several test files use."""
+
+import itertools
+
+import h5py
+import numpy as np
+import torch
+from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
+
+from pcloud.cloud import PointCloud
+from pcloud.geometry import describe, patch, prepare
+
+TINY = [
+    *("train", "--config=demo", "--trainer.max_epochs=3", "--data.batch_size=64"),
+    *("--data.geometry.points=64", "--data.geometry.centres=[12]", "--data.geometry.neighbours=[8]"),
+    *("--model.network.width=16", "--model.network.depth=1", "--model.optimisation.learning_rate=0.01"),
+]
+
+CUBE = """OFF
+8 6 0
+0 0 0
+1 0 0
+1 1 0
+0 1 0
+0 0 1
+1 0 1
+1 1 1
+0 1 1
+4 0 3 2 1
+4 4 5 6 7
+4 0 1 5 4
+4 1 2 6 5
+4 2 3 7 6
+4 3 0 4 7
+"""
+
+
+def lattice(*sides):
+    return np.array(list(itertools.product(*map(range, sides))), float)
+
+
+def blob(count, seed=0):
+    """A lopsided cloud without any symmetry."""
+    return np.random.default_rng(seed).gamma(2.0, size=(count, 3)) * [1.0, 0.6, 0.3]
+
+
+def moved_and_shuffled(points, seed=0):
+    """The moved points, and the row that each one came from."""
+    random = np.random.default_rng(seed)
+    rows = random.permutation(len(points))
+    return points[rows] @ Rotation.from_quat(random.normal(size=4)).as_matrix() + random.normal(size=3), rows
+
+
+def geometry_of(arrays, settings):
+    return patch(
+        describe([prepare(PointCloud(array), settings).points for array in arrays], settings)[0], settings
+    )
+
+
+def write_shard(path, points, labels):
+    with h5py.File(path, "w") as shard:
+        shard["data"], shard["label"] = np.float32(points), np.uint8(labels)
+
+
+def write_modelnet(folder, classes, count=6, points=40):
+    """ModelNet's HDF5 layout, with `count` shapes in each split."""
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "shape_names.txt").write_text("\n".join(classes), encoding="utf-8")
+    for offset, split in enumerate(("train", "test")):
+        shapes = [blob(points, 100 * offset + item) for item in range(count)]
+        write_shard(folder / f"ply_data_{split}0.h5", shapes, np.arange(count)[:, None] % len(classes))
+        (folder / f"{split}_files.txt").write_text(f"data/elsewhere/ply_data_{split}0.h5\n")
+    return folder
+
+
+@st.composite
+def clouds(draw, most=300):
+    """float64 clouds of the awkward kinds: ties, repeats, flat, in pieces, far from the origin."""
+    count, random = draw(st.integers(1, most)), np.random.default_rng(draw(st.integers(0, 2**32 - 1)))
+    points = random.normal(size=(count, 3))
+    kind = draw(st.sampled_from(["random", "lattice", "repeats", "plane", "line", "pieces", "uneven"]))
+    points = {
+        "random": points,
+        "lattice": np.round(points * 2),
+        "repeats": points[random.integers(1 + count // 8, size=count) % count],
+        "plane": points * [1, 1, 0],
+        "line": points * [1, 0, 0],
+        "pieces": points + 1e4 * random.integers(3, size=(count, 1)),
+        "uneven": points * 10 ** random.uniform(-4, 2, (count, 1)),
+    }[kind]
+    return torch.from_numpy(points + draw(st.sampled_from([0.0, 6e6])))

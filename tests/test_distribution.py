@@ -1,0 +1,40 @@
+"""The wheel and the examples, run as a user would run them."""
+
+import json
+import os
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+from tests.support import TINY, blob
+
+ROOT = Path(__file__).parents[1]
+
+
+def python(*arguments, **options):
+    done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_the_wheel_trains_and_predicts_outside_the_checkout(tmp_path):
+    python("-m", "hatchling", "build", "--target=wheel", f"--directory={tmp_path}", cwd=ROOT)
+    with zipfile.ZipFile(next(tmp_path.glob("pcloud_wire-*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "site")
+        packed = {Path(name).name for name in wheel.namelist()}
+    assert packed >= {"py.typed", "NOTICE", "modelnet40.md", "page.html.jinja"}
+
+    options = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}}
+    assert str(tmp_path) in python("-c", "import pcloud; print(pcloud.__file__)", **options)
+    python("-m", "pcloud", *TINY, **options)
+    assert (tmp_path / "runs" / "demo" / "model.safetensors").is_file()
+    np.save(tmp_path / "a.npy", blob(500))
+    answers = json.loads(python("-m", "pcloud", "predict", "modelnet40", "a.npy", "--json", **options))
+    assert answers["results"][0]["points"] == 500
+
+
+def test_the_wire_example():
+    assert python(ROOT / "examples" / "wire_in_your_layer.py") == "invariant: True\n"
