@@ -85,7 +85,7 @@ def patch_features(surface: Surface, patches: Patches, invariant: bool) -> Featu
 
 def pair_features(
     centres: Float[Tensor, "batch tokens 3"], normals: Float[Tensor, "batch tokens 3"], dtype: torch.dtype
-) -> Float[Tensor, "batch tokens channels tokens"]:
+) -> Float[Tensor, "batch tokens tokens channels"]:
     """How each other patch lies as seen from each patch, whatever the signs of the axes."""
     offsets = centres.mT.contiguous()[:, None] - centres[..., None]
     squares = (offsets * offsets).sum(2)
@@ -97,7 +97,7 @@ def pair_features(
     angles = [slope, slope.mT, facing, facing.abs(), outwards @ outwards.mT]
     offsets = offsets.to(dtype)
     folded = [3 * offsets.abs(), offsets * (2 * torch.tanh(10 * centres)).to(dtype)[..., None]]
-    return torch.cat([part.to(dtype)[:, :, None] for part in lengths + angles] + folded, 2)
+    return torch.cat([part.to(dtype)[:, :, None] for part in lengths + angles] + folded, 2).mT.contiguous()
 
 
 def _outward_normals(plane: Tensor, outwards: Tensor) -> Tensor:

@@ -15,7 +15,7 @@ class Context:
     positions: Float[Tensor, "batch tokens 3"] | None = None  # for Cartesian RoPE
     spectrum: Float[Tensor, "batch tokens m"] | None = None  # for WIRE
     mask: Bool[Tensor, "batch tokens"] | None = None  # False on padding
-    pairs: Float[Tensor, "batch tokens channels tokens"] | None = None  # for `Relations`
+    pairs: Float[Tensor, "batch tokens tokens channels"] | None = None  # for `Relations`
 
     def get(self, part: str) -> Tensor:
         """A part that the caller cannot do without."""

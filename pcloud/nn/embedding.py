@@ -6,7 +6,7 @@ from torch import Tensor, nn
 from pcloud.geometry import Patches
 from pcloud.geometry.surface import gather
 from pcloud.nn.norm import BatchNorm
-from pcloud.ops import max_over_members
+from pcloud.ops import max_over_members, pooled_mlp
 
 
 class NeighbourEmbedding(nn.Module):
@@ -26,11 +26,7 @@ class NeighbourEmbedding(nn.Module):
     def forward(
         self, members: Float[Tensor, "batch centres neighbours channels"]
     ) -> Float[Tensor, "batch centres width"]:
-        return self._pool(self.first(members.flatten(0, 2)), members.shape[:3])
-
-    def _pool(self, hidden: Tensor, shape: tuple[int, ...]) -> Tensor:
-        # The rows stay flat: an in-place ReLU on a view would copy its gradient once more.
-        return self.norm(max_over_members(self.second(hidden.relu_()).view(*shape, -1)).relu())
+        return self.norm(pooled_mlp(members, self.first.weight, self.second.weight).relu())
 
 
 class GroupEmbedding(NeighbourEmbedding):
@@ -48,4 +44,6 @@ class GroupEmbedding(NeighbourEmbedding):
         own = self.centre(gather(features, patches.centres)) - gather(projected, patches.centres)
         hidden = gather(projected, patches.members).flatten(0, 1) + own.flatten(0, 1)[:, None]
         weights = patches.weights.to(hidden.dtype).view(-1, 1)
-        return self._pool(hidden.flatten(0, 1) * weights, patches.members.shape)
+        # The rows stay flat: an in-place ReLU on a view would copy its gradient once more.
+        outputs = self.second((hidden.flatten(0, 1) * weights).relu_())
+        return self.norm(max_over_members(outputs.view(*patches.members.shape, -1)).relu())

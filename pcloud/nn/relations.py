@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from pcloud.nn.attention.base import Scores
 
-Pairs = Float[Tensor, "batch tokens channels tokens"]
+Pairs = Float[Tensor, "batch tokens tokens channels"]
 
 
 class Relations(nn.Module):
@@ -14,13 +14,12 @@ class Relations(nn.Module):
 
     def __init__(self, channels: int, heads: int, width: int) -> None:
         super().__init__()
-        self.mix = nn.Parameter(0.5 * torch.randn(1, heads, channels))
+        self.mix = nn.Parameter(0.5 * torch.randn(heads, channels))
         self.project = nn.Linear(heads * channels, width, bias=False)
 
     def bias(self, pairs: Pairs) -> Scores:
         """To be added to the scores."""
-        rows = pairs.flatten(0, 1)
-        return (self.mix.expand(len(rows), -1, -1) @ rows).unflatten(0, pairs.shape[:2]).transpose(1, 2)
+        return (self.mix @ pairs.flatten(0, 2).T).unflatten(1, pairs.shape[:3]).transpose(0, 1)
 
     def forward(self, weights: Scores, pairs: Pairs) -> Float[Tensor, "batch tokens width"]:
-        return self.project((weights.transpose(1, 2) @ pairs.mT).flatten(2))
+        return self.project((weights.transpose(1, 2) @ pairs).flatten(2))

@@ -48,9 +48,9 @@ def test_bfloat16_routes_agree_with_float32_under_a_mask(kind, tokens):
 
 
 def test_relations_equal_their_formula():
-    relations, pairs, weights = Relations(4, 2, 6), torch.randn(3, 5, 4, 5), torch.rand(3, 2, 5, 5)
-    torch.testing.assert_close(relations.bias(pairs), torch.einsum("hc,bicj->bhij", relations.mix[0], pairs))
-    attended = torch.einsum("bhij,bicj->bihc", weights, pairs).flatten(2)
+    relations, pairs, weights = Relations(4, 2, 6), torch.randn(3, 5, 5, 4), torch.rand(3, 2, 5, 5)
+    torch.testing.assert_close(relations.bias(pairs), torch.einsum("hc,bijc->bhij", relations.mix, pairs))
+    attended = torch.einsum("bhij,bijc->bihc", weights, pairs).flatten(2)
     torch.testing.assert_close(relations(weights, pairs), relations.project(attended))
 
 

@@ -37,7 +37,7 @@ def _row_pointer(context: Any, builder: Any, signature: Any, args: Any) -> Any:
 
 @intrinsic
 def load(typing: Any, block: Any, row: Any) -> Any:
-    """Row `row` of a C-contiguous (N, 16) array."""
+    """Row `row` of a C-contiguous array, seen as (N, 16)."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.load(_row_pointer(context, builder, signature, args), align=4)
@@ -47,7 +47,7 @@ def load(typing: Any, block: Any, row: Any) -> Any:
 
 @intrinsic
 def store(typing: Any, block: Any, row: Any, lanes: Any) -> Any:
-    """Write row `row` of a C-contiguous (N, 16) array."""
+    """Write row `row` of a C-contiguous array, seen as (N, 16)."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         builder.store(args[2], _row_pointer(context, builder, signature, args), align=4)
@@ -76,3 +76,14 @@ def add(typing: Any, left: Any, right: Any) -> Any:
         return builder.fadd(args[0], args[1], flags=["contract"])
 
     return left(left, left), generate
+
+
+@intrinsic
+def choose(typing: Any, left: Any, right: Any, above: Any, otherwise: Any) -> Any:
+    """`above` in the lanes where `left > right` or `left` is NaN, and `otherwise` in the rest."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        greater = builder.fcmp_ordered(">", args[0], args[1])
+        return builder.select(builder.or_(greater, builder.fcmp_unordered("!=", args[0], args[0])), *args[2:])
+
+    return left(left, left, left, left), generate

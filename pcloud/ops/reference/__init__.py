@@ -2,6 +2,7 @@
 
 from pcloud.ops.reference.farthest import farthest_points
 from pcloud.ops.reference.knn import knn_graph
+from pcloud.ops.reference.pooled_mlp import pooled_mlp
 from pcloud.ops.reference.pooling import max_over_members
 from pcloud.ops.reference.rotary import rotate_pairs
 from pcloud.ops.reference.spectral import dense_adjacency, spectral_coordinates
@@ -11,6 +12,7 @@ __all__ = [
     "farthest_points",
     "knn_graph",
     "max_over_members",
+    "pooled_mlp",
     "rotate_pairs",
     "spectral_coordinates",
 ]
