@@ -3,11 +3,15 @@
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from pcloud.cloud import PointCloud
 from pcloud.errors import InputError, check_choice
 from pcloud.geometry.frame import GENERIC, anchor_frame
 from pcloud.geometry.settings import GeometrySettings
+from pcloud.ops import farthest_points
+
+CANDIDATES = 2**17  # thinning takes time in proportion to this, whatever the size of the cloud
 
 # For each axis that may point up, the signed old axes that become x, y and z: always a rotation.
 UP_AXES = {
@@ -37,8 +41,9 @@ def turn_upright(points: np.ndarray, up: str) -> np.ndarray:
 def prepare(cloud: PointCloud, settings: GeometrySettings, up: str = "z") -> Prepared:
     """Skip rows that are not finite, sample a mesh, normalise, sort, and thin to `settings.points`.
 
-    Points are sorted by their distance from the centroid, and thinning keeps evenly spaced ones of
-    that order. This is a stratified random sample, and neither pose nor order can change it.
+    Points are sorted by their distance from the centroid, which neither pose nor order can change.
+    Thinning is farthest-point sampling from the first of them. Evenly spaced points of the order
+    would be cheaper, but rounding reorders close ones, so that only bounds a huge cloud's candidates.
 
     Raises:
         InputError: no row is finite.
@@ -53,8 +58,12 @@ def prepare(cloud: PointCloud, settings: GeometrySettings, up: str = "z") -> Pre
 
     # The small tilt separates points that symmetry puts at one distance from the centroid.
     order = np.argsort(-np.sqrt(np.einsum("ij,ij->i", points, points)) - points @ (0.01 * GENERIC))
+    if len(order) > (most := max(CANDIDATES, settings.points)):
+        order = order[np.arange(most) * len(order) // most]
     if len(order) > settings.points:
-        order = order[(2 * np.arange(settings.points) + 1) * len(order) // (2 * settings.points)]
+        priority = -torch.arange(len(order))
+        kept = farthest_points(torch.from_numpy(points[order]), settings.points, priority=priority)
+        order = order[np.sort(kept.numpy())]
     return Prepared(_into_unit_ball(points[order]), rows[order] if samples is None else None)
 
 

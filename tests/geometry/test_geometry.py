@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from pcloud import InputError, PointCloud
-from pcloud.geometry import UP_AXES, GeometrySettings, describe, prepare, turn_upright
+from pcloud.geometry import UP_AXES, GeometrySettings, describe, preparation, prepare, turn_upright
 from pcloud.geometry.preparation import sample_surface
 from tests.support import blob, lattice, moved_and_shuffled
 
@@ -35,6 +35,21 @@ def test_thinning_keeps_the_same_rows_at_any_place_unit_and_order():
     assert np.array_equal(order[after.rows], before.rows)
     np.testing.assert_allclose(after.points, before.points, atol=1e-9)
     assert np.linalg.norm(before.points, axis=1).max() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("pose", ["upright", "invariant"])
+def test_rounding_to_float32_does_not_change_what_thinning_keeps(pose):
+    points, settings = blob(30_000), GeometrySettings(pose=pose)
+    kept = set(prepare(PointCloud(points), settings).rows)
+    assert set(prepare(PointCloud(np.float32(points + 3)), settings).rows) == kept
+
+
+def test_a_huge_cloud_is_thinned_from_a_share_of_it(monkeypatch):
+    monkeypatch.setattr(preparation, "CANDIDATES", 500)
+    points, settings = blob(3000), GeometrySettings(points=100)
+    rows = prepare(PointCloud(points), settings).rows
+    assert len(set(rows)) == 100
+    assert np.array_equal(2999 - prepare(PointCloud(points[::-1]), settings).rows, rows)
 
 
 def test_planes_face_the_normal_and_vanish_on_a_line():
