@@ -6,35 +6,19 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 import torch
 
 from pcloud.cloud import PointCloud
 from pcloud.errors import InputError, check_choice, check_count
+from pcloud.evaluation.observation import as_observation, compare
 from pcloud.evaluation.transforms import EXACT, TRANSFORMS
-from pcloud.inference import Classification
+from pcloud.geometry import GeometrySettings
+from pcloud.geometry.preparation import sample_surface
 from pcloud.progress import Track, silent
 
 STAGES = ("graph", "encoding", "output")
 # Rigid motions and shuffles, then the two that are only reported. "scale" is there to be asked for.
 DEFAULT_TRANSFORMS = tuple(name for name in TRANSFORMS if name != "scale")
-
-
-@dataclass(frozen=True)
-class Observation:
-    """What a function made of one cloud. Give any of the parts; rows follow the input's rows.
-
-    Attributes:
-        output: an array for the whole cloud, such as class scores.
-        label: a whole number, such as the predicted class.
-        encoding: (N, m), one row per point, such as spectral coordinates.
-        graph: an (N, N) adjacency matrix, sparse or dense.
-    """
-
-    output: Any = None
-    label: int | None = None
-    encoding: Any = None
-    graph: Any = None
 
 
 @dataclass(frozen=True)
@@ -87,10 +71,11 @@ def check_invariance(
     """Compare `function` on each cloud with `function` on changed copies of it.
 
     Args:
-        function: takes (N, 3) NumPy points and returns an `Observation`, a model's prediction, or
-            an array for the whole cloud. The largest entry of a vector counts as its label.
+        function: takes (N, 3) NumPy points and returns an `Observation`, a model's prediction, a
+            `Graph`, a `Spectrum`, or an array for the whole cloud. The largest entry of a vector
+            counts as its label, unless a change within the tolerance could put another ahead.
         clouds: one (N, 3) array or `PointCloud`, or a sequence of them. Rows that are not finite are
-            left out. Copies of a float32 cloud are rounded to float32, as a user's would be.
+            left out, and a mesh's surface is sampled. Copies of a float32 cloud are rounded to float32.
         transforms: names from `pcloud.evaluation.transforms.TRANSFORMS`.
         trials: copies of each cloud under each transform.
         tolerance: the change of graph, encoding or output that counts as none.
@@ -108,19 +93,19 @@ def check_invariance(
         check_choice("transform", name, TRANSFORMS)
     if isinstance(clouds, PointCloud) or getattr(clouds, "ndim", None) == 2:
         clouds = [clouds]
-    if len(clouds) == 0 or not transforms:
-        raise InputError("there is nothing to check: give at least one cloud and one transform")
+    if len(clouds) == 0 or not set(transforms) & set(EXACT):
+        raise InputError(f"there is nothing to check: give at least one cloud and one of {', '.join(EXACT)}")
 
     measured: dict[str, dict[str, list[float]]] = {name: defaultdict(list) for name in transforms}
     for item in track(range(len(clouds)), "Invariance"):
         points, dtype = _finite_points(clouds[item])
-        before = _as_observation(function(points.astype(dtype)))
+        before = as_observation(function(points.astype(dtype)), margin=2 * tolerance)
         for name in transforms:
             random = np.random.default_rng([seed, item, list(TRANSFORMS).index(name)])
             for _ in range(trials):
                 changed, rows = TRANSFORMS[name](points, random)
-                after = _as_observation(function(changed.astype(dtype)))
-                for part, value in _compare(before, after, rows, len(points)).items():
+                after = as_observation(function(changed.astype(dtype)))
+                for part, value in compare(before, after, rows, len(points)).items():
                     measured[name][part].append(value)
 
     kept = {name: float(np.mean(parts["label"])) for name, parts in measured.items() if "label" in parts}
@@ -146,52 +131,8 @@ def _finite_points(cloud: Any) -> tuple[np.ndarray, type]:
     cloud = cloud if isinstance(cloud, PointCloud) else PointCloud(cloud)
     if not cloud.finite.any():
         raise InputError("a cloud has no point with finite coordinates")
-    return cloud.points[cloud.finite], np.float32 if single else np.float64
-
-
-def _as_observation(result: Any) -> Observation:
-    if isinstance(result, Classification):
-        return Observation(result.scores, result.labels)
-    if not isinstance(result, Observation):
-        output = _array(result)
-        return Observation(output, int(output.argmax()) if output.ndim == 1 and len(output) > 1 else None)
-    if all(part is None for part in vars(result).values()):
-        raise InputError("the function returned an empty Observation, so there is nothing to compare")
-    return result
-
-
-def _array(values: Any) -> np.ndarray:
-    if values is None:
-        raise InputError("the function returned None where an array was expected")
-    return np.array(values.detach().cpu().double().numpy() if torch.is_tensor(values) else values, float)
-
-
-def _compare(before: Observation, after: Observation, rows: np.ndarray, count: int) -> dict[str, float]:
-    found = {}
-    if before.label is not None:
-        found["label"] = float(before.label == after.label)
-    if before.output is not None:
-        found["output"] = _change(_array(before.output), _array(after.output))
-    if before.encoding is not None:
-        if len(before.encoding) != count:
-            raise InputError(
-                f"an encoding needs a row for each of {count} points, not {len(before.encoding)}"
-            )
-        found["encoding"] = _change(_array(before.encoding)[rows], _array(after.encoding))
-    if before.graph is not None:
-        graph = scipy.sparse.csr_array(before.graph, dtype=float)
-        if graph.shape != (count, count):
-            raise InputError(f"a graph must be {count} x {count}, not {graph.shape}")
-        found["graph"] = _change(graph[rows][:, rows], scipy.sparse.csr_array(after.graph, dtype=float))
-    return found
-
-
-def _change(before: Any, after: Any) -> float:
-    if before.shape != after.shape:
-        return np.inf
-    with np.errstate(invalid="ignore"):
-        change = float(abs(after - before).max())
-    return change if np.isfinite(change) else np.inf
+    samples = sample_surface(cloud, GeometrySettings.points)
+    return cloud.points[cloud.finite] if samples is None else samples, np.float32 if single else np.float64
 
 
 def _spread(changes: np.ndarray) -> dict[str, float | None]:

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse
 
 from pcloud.cloud import PointCloud
-from pcloud.evaluation.invariance import Observation
+from pcloud.evaluation.observation import Observation
 from pcloud.geometry import describe, prepare
 from pcloud.inference import Classifier
 
@@ -14,7 +14,8 @@ from pcloud.inference import Classifier
 def observe(model: Classifier, up: str = "z") -> Callable[[np.ndarray], Observation]:
     """A function for `check_invariance` that gives the model's graph, encoding, scores and label.
 
-    Points that thinning leaves out have no edges and a zero encoding.
+    Points that thinning leaves out have no edges and a zero encoding, unless they coincide with a
+    kept one: which of two equal points is kept must not count as a change.
     """
 
     def function(points: np.ndarray) -> Observation:
@@ -22,12 +23,11 @@ def observe(model: Classifier, up: str = "z") -> Callable[[np.ndarray], Observat
         assert rows is not None  # only a mesh has none
         surface, graph = describe([prepared], model.geometry)
         scores = model.probabilities(surface)[0]
-        encoding = np.zeros((len(points), model.geometry.m))
-        encoding[rows] = surface.spectrum[0, : len(rows)].numpy()
-        links = graph.adjacency().tocoo()
-        adjacency = scipy.sparse.csr_array(
-            (links.data, (rows[links.row], rows[links.col])), shape=(len(points), len(points))
-        )
-        return Observation(scores, int(scores.argmax()), encoding, adjacency)
+        places = scipy.sparse.eye_array(len(points), format="csr")
+        if len(rows) < len(points):
+            places = places[np.unique(points, axis=0, return_inverse=True)[1]]
+        spread = places @ places[rows].T  # (input rows, kept points)
+        encoding = spread @ surface.spectrum[0, : len(rows)].numpy()
+        return Observation(scores, int(scores.argmax()), encoding, spread @ graph.adjacency() @ spread.T)
 
     return function

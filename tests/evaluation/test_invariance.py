@@ -49,6 +49,9 @@ def test_it_passes_the_invariant_model_and_reports_disturbances_without_judging_
     ("function", "expected"),
     [
         (lambda points: np.linalg.eigvalsh(np.cov(points.T)), set()),
+        (lambda points: 1 + 1e-9 * points[0], set()),  # a tie has no label to lose
+        (lambda points: ops.knn_graph(torch.from_numpy(points), 5), set()),
+        (lambda points: ops.spectral_coordinates(ops.knn_graph(torch.from_numpy(points), 9), 3), set()),
         (lambda points: points.std(0), {"rotation"}),
         (lambda points: np.linalg.norm(points, axis=1).mean(), {"translation"}),
         (lambda points: np.linalg.norm(points[0] - points[1]), {"shuffle"}),
@@ -59,6 +62,26 @@ def test_any_function_fails_just_the_transforms_that_it_notices(function, expect
     result = check_invariance(function, blob(200), trials=3)
     assert failed(result) - {"moved_and_shuffled"} == expected
     assert json.loads(json.dumps(result.summary(), allow_nan=False))["passed"] == (not expected)
+
+
+def test_it_does_not_matter_which_of_two_equal_points_thinning_keeps():
+    twice = np.tile(blob(1100), (2, 1))
+    assert check_invariance(
+        observe(pcloud.load("modelnet40-invariant")), twice, transforms=["shuffle"]
+    ).passed
+
+
+def test_a_mesh_is_checked_on_its_surface():
+    seen = []
+    check_invariance(
+        lambda points: seen.append(len(points)) or 0, pcloud.PointCloud(np.eye(3), faces=[[0, 1, 2]])
+    )
+    assert seen[0] == 1024
+
+
+def test_transforms_that_are_never_judged_are_no_check():
+    with pytest.raises(InputError, match="one of rotation"):
+        check_invariance(np.sum, CLOUDS, transforms=["noise"])
 
 
 def test_a_fault_in_a_few_clouds_is_not_hidden_by_the_median():
@@ -76,6 +99,7 @@ def test_a_fault_in_a_few_clouds_is_not_hidden_by_the_median():
         (np.sum, [], "nothing to check"),
         (lambda points: Observation(), CLOUDS, "nothing to compare"),
         (lambda points: None, CLOUDS, "returned None"),
+        (lambda points: {"scores": points[0]}, CLOUDS, "returned a dict"),
         (lambda points: Observation(encoding=points[:5]), CLOUDS, "a row for each"),
     ],
 )
