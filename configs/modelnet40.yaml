@@ -1,17 +1,19 @@
 # The shipped `modelnet40`: a WIRE point cloud transformer sized for a CPU. It expects z up.
 seed_everything: 0
 trainer:
-  max_epochs: 80
+  max_epochs: 64
   check_val_every_n_epoch: 4
 data:
   name: modelnet40
   validation: 0.05
   batch_size: 64
+  early_centres: [48]
+  early_share: 0.875
   geometry:
-    centres: [96]
+    centres: [128]
     neighbours: [27]
   augmentation:
-    graft: 0.5
+    graft: 0.3
 model:
   network:
     encoding: wire
@@ -21,5 +23,3 @@ model:
     heads: 3
     embedding: [[32, 64]]
     pooled: 384
-  optimisation:
-    weight_decay: 0.1

@@ -1,6 +1,7 @@
 """Clouds, files and commands that several test files use."""
 
 import itertools
+from types import SimpleNamespace
 
 import h5py
 import numpy as np
@@ -90,3 +91,8 @@ def clouds(draw, most=300):
         "uneven": points * 10 ** random.uniform(-4, 2, (count, 1)),
     }[kind]
     return torch.from_numpy(points + draw(st.sampled_from([0.0, 6e6])))
+
+
+def trainer(epoch=0, rank=0, processes=1):
+    """As much of a Lightning trainer as the data module reads."""
+    return SimpleNamespace(current_epoch=epoch, max_epochs=4, global_rank=rank, world_size=processes)

@@ -8,7 +8,10 @@ import pytest
 from tests.support import CUBE
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(page for folder in ("docs", "datasets", "pcloud") for page in (ROOT / folder).rglob("*.md"))]
+PAGES = [
+    ROOT / "README.md",
+    *sorted(page for folder in ("docs", "datasets", "pcloud") for page in (ROOT / folder).rglob("*.md")),
+]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

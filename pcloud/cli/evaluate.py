@@ -83,7 +83,7 @@ def run(arguments: list[str]) -> int:
         "up": shapes.up,
     }
     if options.check == "score":
-        section = "score-rotated" if options.rotate else "score"
+        section = "score" + "-rotated" * options.rotate + "-validation" * (options.split == "validation")
         summary |= _score(model, shapes, options, folder / section)
         table, headline = tables.score_table(summary), tables.score_headline(summary)
     else:
@@ -107,8 +107,9 @@ def _open_split(model: Classifier, options: Namespace) -> tuple[str, Shapes]:
 
     trained = model.training.get("config", {}).get("data", {})
     name = options.name or trained.get("name", "modelnet40")
-    variant = options.variant or trained.get("variant")
-    source = Source(name, options.root, options.up or trained.get("up"), variant, options.cache)
+    same = trained if name == trained.get("name") else {}
+    variant = options.variant or same.get("variant")
+    source = Source(name, options.root, options.up or same.get("up"), variant, options.cache)
     if options.split == "test":
         return name, source.open("test")
     shapes = source.open("train")

@@ -15,12 +15,13 @@ import yaml
 from filelock import FileLock, Timeout
 from lightning import Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.callbacks import Timer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from pcloud.cli.run_folder import CONFIG, choose_folder, config_text, experiment, find_config
 from pcloud.cli.terminal import note, print_json, print_table, track
 from pcloud.data.module import ShapeData
-from pcloud.errors import InputError
+from pcloud.errors import InputError, check_choice, check_count
 from pcloud.inference.loading import MODEL_FILE
 from pcloud.io.atomic import replacing
 from pcloud.report.curves import CURVES, draw_curves
@@ -36,7 +37,9 @@ TRAINER_DEFAULTS = {
     "enable_model_summary": False,
     "num_sanity_val_steps": 0,
     "reload_dataloaders_every_n_epochs": 1,  # each epoch's loader has its own seed
+    "use_distributed_sampler": False,  # it pads validation with repeats; ShapeData shares shapes out itself
 }
+PRECISIONS = ("32", "32-true", "bf16", "bf16-mixed", "16", "16-mixed")
 DESCRIPTION = (
     "Train a shape classifier. --config takes a YAML file or a shipped name, such as demo or "
     "modelnet40, and any key can be overridden. Run the same command again to resume."
@@ -60,13 +63,20 @@ class TrainingCli(LightningCLI):
 
     def instantiate_trainer(self, **overrides: Any) -> Trainer:
         trainer = self.config.trainer
+        check_choice("trainer.precision", str(trainer.precision or 32), PRECISIONS)
+        for name in ("check_val_every_n_epoch", "accumulate_grad_batches"):
+            if trainer[name] is not None:
+                check_count(f"trainer.{name}", trainer[name])
         on_card = trainer.accelerator in ("auto", "gpu", "cuda") and torch.cuda.is_available()
         on_cpu = trainer.accelerator == "cpu" or not torch.accelerator.is_available()
         if trainer.precision is None and (on_card or on_cpu) and fast_bfloat16("cuda" if on_card else "cpu"):
             overrides["precision"] = "bf16-mixed"
         if trainer.enable_progress_bar is None:  # a log gets one line per epoch instead
             overrides["enable_progress_bar"] = sys.stdout.isatty()
-        return super().instantiate_trainer(**overrides)
+        built = super().instantiate_trainer(**{**overrides, "max_time": None})
+        if trainer.max_time is not None:  # a run stopped within an epoch could not resume exactly
+            built.callbacks.append(Timer(trainer.max_time, interval="epoch"))  # type: ignore[attr-defined]
+        return built
 
 
 def run(arguments: list[str]) -> int:
@@ -135,9 +145,13 @@ def _train(cli: TrainingCli, name: str) -> dict[str, Any]:
     data: ShapeData = cli.datamodule
     dump = cli.parser.dump(cli.config, skip_unset=False)
     settings = experiment(yaml.safe_load(dump))
-    digest = sha256(data.shapes.digest().encode() + data.shapes.labels.tobytes()).hexdigest()[:16]
+    digest = sha256(data.shapes.digest.encode() + data.shapes.labels.tobytes()).hexdigest()[:16]
     folder = choose_folder(cli.config.out, name, settings, digest)
     folder.mkdir(parents=True, exist_ok=True)
+
+    def tell(message: str) -> None:
+        if cli.trainer.is_global_zero:
+            note(message)
 
     def on_epoch(history: History) -> None:
         if cli.trainer.progress_bar_callback is None:
@@ -158,15 +172,21 @@ def _train(cli: TrainingCli, name: str) -> dict[str, Any]:
             temporary.write_text(config_text(dump, digest), encoding="utf-8")
         checkpoint = _checkpoint(folder)
         weights = sum(parameter.numel() for parameter in cli.model.parameters())
-        note(
+        tell(
             f"{'Resuming' if checkpoint else 'Training'} in {folder}: {weights:,} parameters, "
             f"{len(data.train_rows):,} shapes with {data.shapes.up} up, "
             f"{len(data.validation_rows):,} held out, precision {cli.trainer.precision}"
         )
-        cli.trainer.fit(cli.model, datamodule=data, ckpt_path=checkpoint, weights_only=True)
+        try:
+            cli.trainer.fit(cli.model, datamodule=data, ckpt_path=checkpoint, weights_only=True)
+        except MisconfigurationException as error:
+            raise _refusal(error) from error
     if not record.history:
         raise InputError("no epoch was trained; raise trainer.max_epochs")
-    draw_curves(record.history, folder / CURVES)
+    if cli.config.trainer.max_time and cli.trainer.global_step < cli.trainer.estimated_stepping_batches:
+        tell(f"Stopped after epoch {len(record.history)}; to go on, raise trainer.max_time or leave it out")
+    if cli.trainer.is_global_zero:
+        draw_curves(record.history, folder / CURVES)
     return {"model": str(folder / MODEL_FILE), "parameters": weights, **record.best}
 
 

@@ -26,7 +26,7 @@ def cached_surfaces(
 ) -> Surface:
     """The surfaces of all the shapes, in memory. They are computed once, even by two runs at a time."""
     relevant = {name: value for name, value in asdict(settings).items() if name not in UNCACHED}
-    key = json.dumps({"format": FORMAT, "data": shapes.digest(), **relevant}, sort_keys=True)
+    key = json.dumps({"format": FORMAT, "data": shapes.digest, **relevant}, sort_keys=True)
     path = folder / f"geometry-{hashlib.sha256(key.encode()).hexdigest()[:16]}.h5"
     with FileLock(f"{path}.lock"):
         if path.exists():

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -43,6 +44,7 @@ class Shapes:
             names=[self.names[item] for item in items],
         )
 
+    @cached_property
     def digest(self) -> str:
         """A hash of the shapes' content, which does not change when they are moved or renamed."""
         digest = hashlib.sha256(self.up.encode())

@@ -42,6 +42,10 @@ def load(
         backend: a neighbour search to use in place of the stored one. Results do not depend on it.
 
     Raises:
-        InputError: there is no such model, or its file cannot be read.
+        InputError: there is no such model, its file cannot be read, or there is no such device.
     """
-    return Classifier(ModelFile.open(locate(model)), torch.device(device), backend)
+    try:
+        device = torch.empty(0, device=device).device
+    except (RuntimeError, AssertionError, ImportError) as error:
+        raise InputError(f"the device {device} cannot be used: {str(error).splitlines()[0]}") from error
+    return Classifier(ModelFile.open(locate(model)), device, backend)

@@ -1,6 +1,7 @@
 """NumPy `.npy` arrays of points."""
 
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 
@@ -15,7 +16,7 @@ def read_npy(path: Path) -> PointCloud:
     try:
         # Mapping checks the header's promise against the file's size, and never unpickles.
         array = np.lib.format.open_memmap(path, mode="r")
-    except (ValueError, OverflowError) as error:
+    except (ValueError, OverflowError, SyntaxError, TypeError, TokenError) as error:
         raise InputError(
             f"not a whole .npy array of numbers ({error}); save it again with numpy.save"
         ) from error
@@ -32,7 +33,7 @@ def read_npy(path: Path) -> PointCloud:
     if array.ndim != 2 or not 3 <= array.shape[1] <= MOST_COLUMNS:
         hint = "transpose it" if array.ndim == 2 and len(array) < array.shape[1] else "save one cloud"
         raise InputError(f"the array is {array.shape}, not (N, 3) with a row per point; {hint}")
-    if len(array) == 3 and array.shape[1] > 3:
+    if 3 <= len(array) < array.shape[1]:
         raise InputError(f"an array of shape {array.shape} could hold rows or columns; save it as (N, 3)")
     fields = {f"column_{column}": np.array(array[:, column]) for column in range(3, array.shape[1])}
     return PointCloud(np.array(array[:, :3]), fields=fields)

@@ -1,5 +1,6 @@
 """Train a shape classifier."""
 
+import math
 from typing import Any
 
 import torch
@@ -67,9 +68,9 @@ class ShapeClassification(LightningModule):
 
     def configure_optimizers(self) -> Any:
         optimiser = MuonAdamW(self.network, self.network.hidden_matrices(), self.optimisation)
-        steps = int(self.trainer.estimated_stepping_batches)
-        if steps < 0:
+        if not 0 <= self.trainer.estimated_stepping_batches < math.inf:
             raise InputError("the learning rate needs an end to fall to; set trainer.max_epochs")
+        steps = int(self.trainer.estimated_stepping_batches)
         schedule = torch.optim.lr_scheduler.LambdaLR(
             optimiser, lambda step: self.optimisation.factor(step, steps)
         )

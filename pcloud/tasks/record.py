@@ -47,14 +47,18 @@ class RunRecord(Callback):
         self.history, self.best = state_dict["history"], state_dict["best"]
 
     def on_train_start(self, trainer: Trainer, task: LightningModule) -> None:
+        self._steps = trainer.estimated_stepping_batches
         self._started = time.monotonic() - (self.history[-1]["seconds"] if self.history else 0)
 
     def on_train_epoch_start(self, trainer: Trainer, task: LightningModule) -> None:
         torch.manual_seed(mix_seeds(self.seed, trainer.current_epoch, trainer.global_rank, 1))
         trainer.callback_metrics.clear()  # an epoch without validation must not inherit its figures
 
+    def on_train_batch_end(self, trainer: Trainer, *step: Any, **named: Any) -> None:
+        if trainer.global_step >= self._steps:  # the last weights are validated, wherever they fall
+            trainer.check_val_every_n_epoch, trainer.should_stop = 1, True
+
     def on_train_epoch_end(self, trainer: Trainer, task: LightningModule) -> None:
-        assert isinstance(task, ShapeClassification)
         row = {"epoch": trainer.current_epoch + 1, "seconds": round(time.monotonic() - self._started, 1)}
         row |= {name: round(float(value), 6) for name, value in sorted(trainer.callback_metrics.items())}
         if not all(map(math.isfinite, row.values())):
@@ -69,9 +73,7 @@ class RunRecord(Callback):
             self.best = row
         if trainer.is_global_zero:
             if improved:
-                training = {"config": self.config, **row}
-                names = dict(enumerate(task.classes))
-                ModelFile(task.network, names, training).save(self.folder / MODEL_FILE)
+                self._write_model(task)
             self._write_metrics()
             self.on_epoch(self.history)
         # Every process must take part in saving, though only the first one writes.
@@ -79,6 +81,16 @@ class RunRecord(Callback):
         trainer.save_checkpoint(unfinished, weights_only=False)
         if trainer.is_global_zero:
             unfinished.replace(self.folder / CHECKPOINT)
+
+    def on_fit_end(self, trainer: Trainer, task: LightningModule) -> None:
+        if trainer.is_global_zero and self.history and not (self.folder / MODEL_FILE).exists():
+            self.best = self.history[-1]  # the best weights were deleted, and the checkpoint has the last
+            self._write_model(task)
+
+    def _write_model(self, task: LightningModule) -> None:
+        assert isinstance(task, ShapeClassification)
+        training = {"config": self.config, **self.best}
+        ModelFile(task.network, dict(enumerate(task.classes)), training).save(self.folder / MODEL_FILE)
 
     def _write_metrics(self) -> None:
         columns = list(dict.fromkeys(name for row in self.history for name in row))

@@ -7,7 +7,7 @@ from tests.support import TINY, write_modelnet
 def test_score_and_invariance_share_one_report(tiny_run, command):
     scored = json.loads(command("eval", "score", tiny_run, "--json", "--out=report").out)
     assert scored["shapes"] == sum(map(sum, scored["confusion"])) == 200 and scored["accuracy"] > 0.4
-    assert "Invariant within" in command("eval", "invariance", tiny_run, "--shapes=4", "--out=report").out
+    assert "Invariant within" in command("eval", "invariance", tiny_run, "--shapes=20", "--out=report").out
     page = Path(scored["report"]).read_text()
     assert f"{scored['accuracy']:.2%}" in page and "Invariant within" in page
     assert page.count("data:image/png") == 3
@@ -24,6 +24,8 @@ def test_the_validation_split_gives_the_figure_that_training_saw(command):
     scored = json.loads(command("eval", "score", "runs/demo", "--split=validation", "--json").out)
     assert scored["shapes"] == 80 and abs(scored["accuracy"] - trained["val_accuracy"]) < 1.5 / 80
     assert scored["report"] == "runs/demo/report.html"
+    command("eval", "score", "runs/demo")
+    assert all(title in Path(scored["report"]).read_text() for title in ("Test score", "Validation score"))
 
 
 def test_class_names_stay_text(tmp_path, command):

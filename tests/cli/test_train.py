@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import torch
 from filelock import FileLock
+from lightning.pytorch.callbacks import Timer
 from safetensors.torch import load_file
 
 import pcloud
@@ -51,6 +52,29 @@ def test_an_interrupted_run_resumes_to_the_weights_of_an_unbroken_one(tiny_run, 
     assert "Resuming in runs/demo" in command(*TINY).err
     assert_same_weights("runs/demo", tiny_run)
     assert [row["val_loss"] for row in metrics("runs/demo")] == [row["val_loss"] for row in metrics(tiny_run)]
+
+
+def test_a_time_limit_stops_between_epochs_and_the_run_goes_on_from_there(tiny_run, command, monkeypatch):
+    with monkeypatch.context() as patch:
+        step, clock = ShapeClassification.training_step, []
+        patch.setattr(ShapeClassification, "training_step", lambda *given: clock.append(1) or step(*given))
+        patch.setattr(Timer, "time_elapsed", lambda *stage: len(clock))
+        assert "Stopped after epoch 1" in command(*TINY, "--trainer.max_time=00:00:00:03").err
+    command(*TINY)
+    assert_same_weights("runs/demo", tiny_run)
+
+
+@pytest.mark.parametrize("end", ["--trainer.max_epochs=3", "--trainer.max_steps=5"])
+def test_the_last_weights_are_always_validated(command, end):
+    command(*TINY, end, "--trainer.limit_train_batches=2", "--trainer.check_val_every_n_epoch=2")
+    with Path("runs/demo/metrics.csv").open() as file:
+        assert [bool(row["val_loss"]) for row in csv.DictReader(file)] == [False, True, True]
+
+
+def test_a_deleted_model_is_written_again_from_the_checkpoint(tiny_run, command):
+    shutil.copytree(tiny_run, "runs/demo", ignore=shutil.ignore_patterns("model.*"))
+    command(*TINY)
+    assert pcloud.load("runs/demo").training["epoch"] == 3
 
 
 def test_faiss_trains_and_predicts_to_the_same_result(tiny_run, command, monkeypatch):
@@ -100,6 +124,11 @@ def test_training_reads_no_test_shape_and_takes_batches_of_one(tmp_path, command
         ("--data.colour=red", "data.colour"),
         ("--data.batch_size=many", "batch_size"),
         ("--data.geometry.k=0", "geometry.k must be"),
+        ("--data.early_centres=[4,2]", "one number for each stage"),
+        ("--trainer.precision=64", "trainer.precision"),
+        ("--trainer.max_epochs=-1", "needs an end"),
+        ("--trainer.check_val_every_n_epoch=0", "check_val_every_n_epoch must be"),
+        ("--trainer.limit_train_batches=0.001", "limit_train_batches"),
         ("--model.network.attention=magic", "choose one of softmax"),
         ("--model.optimisation.learning_rate=1e30", "loss is not finite"),
     ],

@@ -1,11 +1,9 @@
-from types import SimpleNamespace
-
 import torch
 
 from pcloud.data.augmentation import Augmentation
 from pcloud.data.module import ShapeData
 from pcloud.geometry import GeometrySettings, describe
-from tests.support import blob, geometry_of, write_modelnet
+from tests.support import blob, geometry_of, trainer, write_modelnet
 
 SETTINGS = GeometrySettings(points=150, centres=[8], neighbours=[6])
 STILL = {"stretch": 0, "shift": 0, "mirror": "", "flip_signs": False}
@@ -51,7 +49,7 @@ def test_it_differs_across_batches_epochs_and_seeds_and_repeats_under_any_worker
         data = ShapeData(
             root=root, batch_size=2, workers=workers, geometry=SETTINGS, augmentation=augmentation
         )
-        data.trainer, data.seed = SimpleNamespace(current_epoch=epoch), seed
+        data.trainer, data.seed = trainer(epoch), seed
         data.setup("fit")
         return torch.cat(
             [batch.geometry.surface.points[:, :40, 0].mean(1) for batch in data.train_dataloader()]

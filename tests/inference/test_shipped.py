@@ -97,6 +97,12 @@ def test_the_invariant_model_ignores_pose_scale_and_order_even_with_ties_and_sym
         np.testing.assert_allclose(model.predict(moved).scores, expected, atol=1e-4)
 
 
+@pytest.mark.parametrize("device", ["cuda:99", "abacus"])
+def test_a_missing_device_is_refused(device):
+    with pytest.raises(InputError, match=f"the device {device}"):
+        pcloud.load("modelnet40", device=device)
+
+
 def test_prediction_does_not_import_lightning():
     script = (
         "import sys, numpy, pcloud; pcloud.load('modelnet40').predict(numpy.eye(3));"

@@ -84,6 +84,8 @@ REFUSALS = [
     ("a.npy", "1 2 3\n", "not a whole"),
     ("a.npy", npy(blob(100).T), "transpose"),
     ("a.npy", npy(blob(10).T), "rows or columns"),
+    ("a.npy", npy(np.hstack([blob(50), blob(50)]).T), "rows or columns"),
+    ("a.npy", npy(blob(10)).replace(b"3), }", b"3,  {"), "not a whole"),
     ("a.npy", npy(np.zeros((2, 9, 3))), "one cloud"),
     ("a.npy", npy(np.zeros((0, 3))), "no points"),
     ("a.npy", npy(np.array([["a", "b", "c"]])), "real numbers"),
