@@ -49,7 +49,7 @@ def describe(clouds: Sequence[np.ndarray], settings: GeometrySettings) -> tuple[
     spectrum = ops.spectral_coordinates(
         graph, settings.m, normalised=settings.normalised, signs=settings.signs
     )
-    planes = tangent_planes(points.float(), graph)
+    planes = ops.tangent_planes(points, graph).float()
     surface = Surface(points.float(), planes, spectrum.vectors.float(), lengths)
     if settings.pose == "invariant":
         full = planes[..., UNPACK].unflatten(-1, (3, 3)).double().numpy()
@@ -63,21 +63,3 @@ def gather(values: Float[Tensor, "batch n channels"], indices: Int[Tensor, "batc
     firsts = torch.arange(batch, device=indices.device).view(-1, *[1] * (indices.ndim - 1)) * rows
     picked = values.reshape(-1, channels).index_select(0, (indices + firsts).flatten())
     return picked.view(*indices.shape, channels)
-
-
-def tangent_planes(points: Float[Tensor, "batch n 3"], graph: ops.KnnGraph) -> Float[Tensor, "batch n 6"]:
-    """Each point's `normal normal^T`, which fades where its neighbours lie on no clear plane.
-
-    This is the adjugate of the neighbours' covariance, scaled to a trace of nearly 1. Unlike an
-    eigenvector it is a polynomial of the points: finite and continuous on lines, planes and ties.
-    """
-    weights = graph.weights.to(points.dtype)[..., None]
-    offsets = gather(points, graph.indices) - points[:, :, None]
-    weighted = offsets * weights
-    total = weighted.sum(2, keepdim=True)
-    scatter = weighted.mT @ offsets - total.mT * total / (1 + weights.sum(2, keepdim=True))
-    xx, yy, zz, xy, xz, yz = scatter.flatten(2)[..., PACK].unbind(-1)
-    minors = [yy * zz - yz**2, xx * zz - xz**2, xx * yy - xy**2]
-    crossed = [xz * yz - xy * zz, xy * yz - xz * yy, xy * xz - yz * xx]
-    scale = minors[0] + minors[1] + minors[2] + 1e-2 * (xx + yy + zz) ** 2 + 1e-20
-    return torch.stack(minors + crossed, -1) / scale[..., None]

@@ -3,6 +3,7 @@
 from pcloud.ops.farthest import farthest_points
 from pcloud.ops.graph import Graph, KnnGraph
 from pcloud.ops.knn import knn_graph, nearest_neighbours
+from pcloud.ops.planes import tangent_planes
 from pcloud.ops.pooled_mlp import pooled_mlp
 from pcloud.ops.pooling import max_over_members
 from pcloud.ops.rotary import rotate_pairs
@@ -19,4 +20,5 @@ __all__ = [
     "pooled_mlp",
     "rotate_pairs",
     "spectral_coordinates",
+    "tangent_planes",
 ]

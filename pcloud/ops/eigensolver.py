@@ -54,7 +54,7 @@ def _rayleigh_ritz(laplacian: Laplacian, block: np.ndarray) -> Ritz:
     values, mix = scipy.linalg.eigh(block.T @ image, block.T @ block, check_finite=False)
     vectors = block @ mix
     misfit = image @ mix
-    misfit -= vectors * values
+    misfit -= block @ (mix * values)
     return Ritz(values, vectors, np.sqrt(np.einsum("ij,ij->j", misfit, misfit)))
 
 

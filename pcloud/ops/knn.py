@@ -116,7 +116,7 @@ def _with_tree(points: np.ndarray, rows: np.ndarray | None, wanted: int) -> tupl
     ids, squares = np.empty((len(slots), wanted), np.int64), np.empty((len(slots), wanted))
     thread_map(
         lambda span: kdtree.search(tree, points, queries[span], slots[span], ids, squares),
-        spans(len(slots), 1024),
+        spans(len(slots), 512),
     )
     return ids, squares
 

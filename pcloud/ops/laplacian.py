@@ -53,7 +53,7 @@ class Laplacian:
     def deflate(self, block: np.ndarray) -> np.ndarray:
         """Project out one null vector per connected piece."""
         if len(self._pieces) == 1:
-            return block - self._null * (self._null.T @ block)
+            return block - np.dot(self._null, self._null.T @ block)
         return block - self._null * self._piece_sums(self._null * block)
 
     def apply(self, block: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from pcloud.ops.reference.farthest import farthest_points
 from pcloud.ops.reference.knn import knn_graph
+from pcloud.ops.reference.planes import tangent_planes
 from pcloud.ops.reference.pooled_mlp import pooled_mlp
 from pcloud.ops.reference.pooling import max_over_members
 from pcloud.ops.reference.rotary import rotate_pairs
@@ -15,4 +16,5 @@ __all__ = [
     "pooled_mlp",
     "rotate_pairs",
     "spectral_coordinates",
+    "tangent_planes",
 ]

@@ -1,0 +1,28 @@
+"""Tangent planes from each point's weighted neighbours, in one pass with no temporary arrays."""
+
+import numpy as np
+from numba import njit
+
+
+@njit(cache=True, nogil=True)
+def fit(points: np.ndarray, indices: np.ndarray, weights: np.ndarray, out: np.ndarray) -> None:
+    """Fill (N, 6) `out` from (N, 3) float64 points and their (N, k) neighbours."""
+    for row in range(len(points)):
+        total = 1.0  # the point itself
+        sx = sy = sz = xx = yy = zz = xy = xz = yz = 0.0
+        for slot in range(indices.shape[1]):
+            other, weight = indices[row, slot], weights[row, slot]
+            x = points[other, 0] - points[row, 0]
+            y = points[other, 1] - points[row, 1]
+            z = points[other, 2] - points[row, 2]
+            wx, wy, wz = weight * x, weight * y, weight * z
+            total, sx, sy, sz = total + weight, sx + wx, sy + wy, sz + wz
+            xx, yy, zz = xx + wx * x, yy + wy * y, zz + wz * z
+            xy, xz, yz = xy + wx * y, xz + wx * z, yz + wy * z
+        xx, yy, zz = xx - sx * sx / total, yy - sy * sy / total, zz - sz * sz / total
+        xy, xz, yz = xy - sx * sy / total, xz - sx * sz / total, yz - sy * sz / total
+        minors = (yy * zz - yz * yz, xx * zz - xz * xz, xx * yy - xy * xy)
+        crossed = (xz * yz - xy * zz, xy * yz - xz * yy, xy * xz - yz * xx)
+        scale = minors[0] + minors[1] + minors[2] + 1e-2 * (xx + yy + zz) ** 2 + 1e-20
+        for axis in range(3):
+            out[row, axis], out[row, 3 + axis] = minors[axis] / scale, crossed[axis] / scale
