@@ -2,12 +2,14 @@
 # scale and point order.
 seed_everything: 0
 trainer:
-  max_epochs: 84
+  max_epochs: 128
   check_val_every_n_epoch: 4
 data:
   name: modelnet40
   validation: 0.05
   batch_size: 64
+  early_centres: [36]
+  early_share: 0.8
   geometry:
     pose: invariant
     signs: soft
@@ -29,5 +31,4 @@ model:
     embedding: [[32, 64]]
     pooled: 384
   optimisation:
-    weight_decay: 0.1
     cooldown: 0.8

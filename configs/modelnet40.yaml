@@ -1,7 +1,7 @@
 # The shipped `modelnet40`: a WIRE point cloud transformer sized for a CPU. It expects z up.
 seed_everything: 0
 trainer:
-  max_epochs: 64
+  max_epochs: 128
   check_val_every_n_epoch: 4
 data:
   name: modelnet40
