@@ -1,6 +1,7 @@
 """`PointCloud`: points as a file stores them, and what came with them."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,8 @@ class PointCloud:
         normals: (N, 3), or None.
         faces: (F, 3) triangles as rows of `points`, or None if this is not a mesh.
         fields: any other values per point, each (N, ...).
+        source: the file that the cloud was read from, which `write` does not replace unasked.
+        las_header: the `laspy.LasHeader` of a LAS or LAZ source, which `write` carries into LAS and LAZ.
     """
 
     points: np.ndarray
@@ -25,6 +28,8 @@ class PointCloud:
     normals: np.ndarray | None = None
     faces: np.ndarray | None = None
     fields: dict[str, np.ndarray] = field(default_factory=dict)
+    source: Path | None = None
+    las_header: Any = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         self.points = _triples("points", self.points).astype(np.float64, copy=False)

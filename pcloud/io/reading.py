@@ -10,6 +10,7 @@ from pcloud.io.npy import read_npy
 from pcloud.io.off import read_off
 
 READERS: dict[str, Callable[[Path], PointCloud]] = {".npy": read_npy, ".off": read_off}
+READABLE = tuple(READERS)
 
 
 def read(path: str | os.PathLike[str]) -> PointCloud:
@@ -33,4 +34,5 @@ def read(path: str | os.PathLike[str]) -> PointCloud:
         raise InputError(f"{path}: {error}") from error
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; check the path") from error
+    cloud.source = path.resolve()
     return cloud
