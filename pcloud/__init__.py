@@ -14,12 +14,26 @@ from pcloud.errors import InputError
 if TYPE_CHECKING:
     from pcloud.cloud import PointCloud
     from pcloud.inference import load
-    from pcloud.io import read
+    from pcloud.io import read, write
+    from pcloud.io.ecosystem import from_open3d, from_pyg, from_pytorch3d, to_open3d, to_pyg, to_pytorch3d
 
 __version__ = "0.1.0"
-__all__ = ["InputError", "PointCloud", "load", "read"]
+__all__ = [
+    "InputError",
+    "PointCloud",
+    "from_open3d",
+    "from_pyg",
+    "from_pytorch3d",
+    "load",
+    "read",
+    "to_open3d",
+    "to_pyg",
+    "to_pytorch3d",
+    "write",
+]
 
-_HOMES = {"PointCloud": "cloud", "load": "inference", "read": "io"}
+_HOMES = {"PointCloud": "cloud", "load": "inference", "read": "io", "write": "io"}
+_HOMES |= {name: "io.ecosystem" for name in __all__ if name.startswith(("from_", "to_"))}
 _PACKAGES = ("evaluation", "geometry", "models", "nn", "ops")
 
 
