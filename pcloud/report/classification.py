@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.colors import PowerNorm
 
+from pcloud.report.clouds import scatter_cloud
 from pcloud.report.figures import AS_TEXT, picture
 
 COLUMNS = 4
@@ -27,16 +28,10 @@ def draw_confusion(confusion: np.ndarray, classes: Sequence[str], path: Path) ->
 
 
 def draw_shapes(shapes: Sequence[tuple[np.ndarray, str]], path: Path) -> None:
-    """A grid of clouds in the unit ball, with z up and coloured by height, each under its caption."""
+    """A grid of clouds, with z up and coloured by height, each under its caption."""
     rows = -(-len(shapes) // COLUMNS)
-    # Seen from the front right and a little above: screen x, screen y, and nearness.
-    view = np.array([[0.819, 0.574, 0], [-0.215, 0.307, 0.927], [0.532, -0.759, 0.375]])
     with picture(path, 2.4 * COLUMNS, 2.7 * rows) as figure:
         for place, (points, caption) in enumerate(shapes):
             axes = figure.add_subplot(rows, COLUMNS, place + 1)
-            points = points[np.argsort(points @ view[2])]
-            x, y, near = view @ points.T
-            axes.scatter(x, y, s=5 + 3 * near, c=points[:, 2], cmap="viridis", linewidths=0)
-            axes.set(xlim=(-1, 1), ylim=(-1, 1), aspect="equal")
+            scatter_cloud(axes, points)
             axes.set_title(caption, size=9, **AS_TEXT)
-            axes.set_axis_off()
