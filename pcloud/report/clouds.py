@@ -22,6 +22,7 @@ from pcloud.report.figures import AS_TEXT, picture
 VIEW = np.array([[0.819, 0.574, 0], [-0.215, 0.307, 0.927], [0.532, -0.759, 0.375]])
 MOST_POINTS = 100_000  # a picture has too few pixels to show more
 MOST_KEYS = 20  # how many colours a legend tells apart
+LONGEST_KEY = 18  # in letters
 COLUMNS = 4
 SCALE = "viridis"
 GREY = (0.75, 0.75, 0.75)
@@ -118,9 +119,10 @@ def scatter_cloud(axes: Axes, points: np.ndarray, colors: np.ndarray | None = No
     x, y, near = seen[order].T
     # Dots share out a fixed part of the axes' area, and nearer ones are larger.
     area = axes.bbox.width * axes.bbox.height * (72 / axes.figure.dpi) ** 2
-    size = np.clip(0.35 * area / len(rows), 1.0, 14.0) * (1 + 0.4 * near / (np.abs(near).max() or 1.0))
+    size = np.clip(0.35 * area / len(rows), 2.5, 14.0) * (1 + 0.4 * near / (np.abs(near).max() or 1.0))
     axes.scatter(x, y, s=size, c=colors[order], linewidths=0)
-    axes.set(xlim=(-1.04, 1.04), ylim=(-1.04, 1.04), aspect="equal")
+    axes.margins(0.03)
+    axes.set_aspect("equal", adjustable="datalim")  # a box that shrank would push captions off the page
 
 
 def make_panel(cloud: PointCloud, caption: str, coloring: Coloring | None = None, *, up: str = "z") -> Panel:
@@ -140,12 +142,12 @@ def make_panel(cloud: PointCloud, caption: str, coloring: Coloring | None = None
         rows = rows[cKDTree(cloud.points[rows]).query(points)[1]]
     points = turn_upright(points, up)
     if coloring is None:
-        return Panel(points, Coloring(by_value(points[:, 2]).colors), caption)
+        return Panel(points, by_value(points[:, 2]), caption)
     return Panel(points, replace(coloring, colors=coloring.colors[rows]), caption)
 
 
 def draw_panels(panels: Sequence[Panel], path: Path) -> None:
-    """One large cloud or a grid of them, each under its caption and with its legend or scale."""
+    """One cloud or a grid, each with its caption and legend. A lone cloud has its scale too."""
     columns, rows = min(len(panels), COLUMNS), -(-len(panels) // COLUMNS)
     side = 8.0 if len(panels) == 1 else 3.6
     with warnings.catch_warnings(), picture(path, side * columns, (side + 0.5) * rows) as figure:
@@ -154,7 +156,7 @@ def draw_panels(panels: Sequence[Panel], path: Path) -> None:
             axes = figure.add_subplot(rows, columns, place + 1)
             scatter_cloud(axes, panel.points, panel.coloring.colors)
             axes.set_title(panel.caption, size=9, **AS_TEXT)
-            if panel.coloring.limits is not None:
+            if panel.coloring.limits is not None and len(panels) == 1:
                 scale = ScalarMappable(Normalize(*panel.coloring.limits), SCALE)
                 figure.colorbar(scale, ax=axes, location="bottom", shrink=0.5, aspect=40, pad=0.01)
             if panel.coloring.legend:
@@ -173,4 +175,4 @@ def _add_legend(axes: Axes, keys: list[tuple[str, np.ndarray]], columns: int) ->
     )
     # Names go in afterwards: some versions of matplotlib hide those that start with an underscore.
     for text, (name, _) in zip(legend.get_texts(), shown, strict=True):
-        text.set(text=name, **AS_TEXT)
+        text.set(text=name if len(name) <= LONGEST_KEY else name[: LONGEST_KEY - 1] + "…", **AS_TEXT)
