@@ -2,11 +2,18 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pcloud.errors import InputError
+
+
+class LasSource(NamedTuple):
+    """What it takes to write a LAS file back as it came."""
+
+    header: Any  # a laspy.LasHeader, with its VLRs and EVLRs
+    white: int  # the stored value of a full colour: 65535 by the standard, 255 in many files
 
 
 @dataclass(eq=False)
@@ -20,7 +27,7 @@ class PointCloud:
         faces: (F, 3) triangles as rows of `points`, or None if this is not a mesh.
         fields: any other values per point, each (N, ...).
         source: the file that the cloud was read from, which `write` does not replace unasked.
-        las_header: the `laspy.LasHeader` of a LAS or LAZ source, which `write` carries into LAS and LAZ.
+        las: the header of a LAS or LAZ source, which `write` carries into LAS and LAZ.
     """
 
     points: np.ndarray
@@ -29,7 +36,7 @@ class PointCloud:
     faces: np.ndarray | None = None
     fields: dict[str, np.ndarray] = field(default_factory=dict)
     source: Path | None = None
-    las_header: Any = field(default=None, repr=False)
+    las: LasSource | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         self.points = _triples("points", self.points).astype(np.float64, copy=False)
@@ -37,7 +44,8 @@ class PointCloud:
             self.colors = _triples("colors", self.colors)
         if self.normals is not None:
             self.normals = _triples("normals", self.normals)
-        for name, values in {"colors": self.colors, "normals": self.normals, **self.fields}.items():
+        self.fields = {name: _field(name, values) for name, values in self.fields.items()}
+        for name, values in [("colors", self.colors), ("normals", self.normals), *self.fields.items()]:
             if values is not None and len(values) != len(self):
                 raise InputError(f"{name} has {len(values)} rows, but there are {len(self)} points")
         if self.faces is not None:
@@ -55,6 +63,16 @@ class PointCloud:
     def finite(self) -> np.ndarray:
         """(N,) which rows have three finite coordinates."""
         return np.isfinite(self.points).all(axis=1)
+
+
+def _field(name: str, values: Any) -> np.ndarray:
+    try:
+        array = np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
+    except ValueError as error:
+        raise InputError(f"{name} must be an array, but its rows differ in length") from error
+    if array.ndim == 0:
+        raise InputError(f"{name} must have a row for each point, but it is a single value")
+    return array
 
 
 def _triples(name: str, values: Any) -> np.ndarray:

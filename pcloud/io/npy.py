@@ -7,8 +7,10 @@ import numpy as np
 
 from pcloud.cloud import PointCloud
 from pcloud.errors import InputError
+from pcloud.io.columns import from_columns
 
 MOST_COLUMNS = 64
+DAMAGE = (ValueError, OverflowError, SyntaxError, TypeError, TokenError)
 
 
 def read_npy(path: Path) -> PointCloud:
@@ -16,17 +18,17 @@ def read_npy(path: Path) -> PointCloud:
     try:
         # Mapping checks the header's promise against the file's size, and never unpickles.
         array = np.lib.format.open_memmap(path, mode="r")
-    except (ValueError, OverflowError, SyntaxError, TypeError, TokenError) as error:
+    except DAMAGE as error:
         raise InputError(
             f"not a whole .npy array of numbers ({error}); save it again with numpy.save"
         ) from error
+    return from_array(array)
 
+
+def from_array(array: np.ndarray) -> PointCloud:
+    """A cloud that shares no memory with the array."""
     if array.dtype.names:
-        columns = {name: np.array(array[name]) for name in array.dtype.names}
-        spelled = {name.lower(): name for name in columns}
-        if not {"x", "y", "z"} <= set(spelled):
-            raise InputError(f"no columns named x, y and z among {', '.join(columns)}")
-        return PointCloud(np.stack([columns.pop(spelled[axis]) for axis in "xyz"], -1), fields=columns)
+        return from_columns({name: array.reshape(-1)[name] for name in array.dtype.names})
 
     if array.ndim == 3 and len(array) == 1:
         array = array[0]

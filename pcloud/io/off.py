@@ -10,6 +10,9 @@ import numpy as np
 
 from pcloud.cloud import PointCloud
 from pcloud.errors import InputError
+from pcloud.io.columns import unit_colors
+from pcloud.io.lines import check_line_count, filled_lines, leading_numbers
+from pcloud.io.polygons import triangle_fans
 
 HEADER = re.compile(
     r"\s*(?:ST)?(?P<colors>C)?(?P<normals>N)?OFF\s*(?P<vertices>\d+)\s+(?P<faces>\d+)(?:[ \t]+\d+)?\s",
@@ -27,44 +30,31 @@ def read_off(path: Path) -> PointCloud:
             "save it as a text OFF file in UTF-8"
         )
     vertices, faces = int(header["vertices"]), int(header["faces"])
-    lines = [line for line in text[header.end() :].split("\n") if line.strip()]
-    if len(lines) != vertices + faces:
-        cause = "it is cut short" if len(lines) < vertices + faces else "the counts are too low"
-        raise InputError(
-            f"the header promises {vertices} vertices and {faces} faces, but {len(lines)} lines "
-            f"follow: {cause}; export it again"
-        )
+    lines = filled_lines(text[header.end() :])
+    check_line_count(len(lines), vertices + faces, f"{vertices} vertices and {faces} faces")
     if vertices == 0:
         return PointCloud(np.empty((0, 3)))
 
     width = 3 * (1 + bool(header["normals"]) + bool(header["colors"]))
-    table = _table("vertex", lines[:vertices], width, np.float64)
-    colors = table[:, -3:] if header["colors"] else None
+    table = leading_numbers("vertex", lines[:vertices], width, np.float64)
     return PointCloud(
         table[:, :3].copy(),
-        colors=colors / 255 if colors is not None and colors.max() > 1 else colors,
+        colors=unit_colors(table[:, -3:].T) if header["colors"] else None,
         normals=table[:, 3:6] if header["normals"] else None,
         faces=_triangles(lines[vertices:]) if faces else None,
     )
 
 
-def _table(kind: str, lines: list[str], width: int, dtype: type) -> np.ndarray:
-    """The first `width` numbers of each line."""
-    try:
-        return np.loadtxt(lines, dtype, usecols=range(width), ndmin=2)
-    except ValueError as error:
-        raise InputError(
-            f"each {kind} needs {width} numbers, with spaces between and a decimal point: {error}"
-        ) from error
-
-
 def _triangles(lines: list[str]) -> np.ndarray | None:
-    corners = _table("face", lines, 1, np.int64)[:, 0]
+    corners = leading_numbers("face", lines, 1, np.int64)[:, 0]
     if not 0 <= corners.min() <= corners.max() <= max(map(len, lines)):
         raise InputError("a face gives a number of corners that its line does not hold")
-    fans = []
-    for count in np.unique(corners[corners >= 3]):
-        chosen = [lines[row] for row in np.flatnonzero(corners == count)]
-        polygons = _table(f"face of {count} corners", chosen, count + 1, np.int64)
-        fans += [polygons[:, [1, corner, corner + 1]] for corner in range(2, count)]
-    return np.concatenate(fans) if fans else None
+    starts = np.cumsum(corners) - corners
+    vertices = np.empty(corners.sum(), np.int64)
+    for count in np.unique(corners):
+        rows = np.flatnonzero(corners == count)
+        polygons = leading_numbers(
+            f"face of {count} corners", [lines[row] for row in rows], count + 1, np.int64
+        )
+        vertices[starts[rows, None] + np.arange(count)] = polygons[:, 1:]
+    return triangle_fans(corners, vertices)

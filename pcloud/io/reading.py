@@ -6,15 +6,39 @@ from pathlib import Path
 
 from pcloud.cloud import PointCloud
 from pcloud.errors import InputError
+from pcloud.io.e57 import read_e57
+from pcloud.io.las import read_las
 from pcloud.io.npy import read_npy
+from pcloud.io.npz import read_npz
+from pcloud.io.obj import read_obj
 from pcloud.io.off import read_off
+from pcloud.io.pcd import read_pcd
+from pcloud.io.ply import read_ply
+from pcloud.io.stl import read_stl
+from pcloud.io.text import read_text
+from pcloud.io.velodyne import read_bin
 
-READERS: dict[str, Callable[[Path], PointCloud]] = {".npy": read_npy, ".off": read_off}
+READERS: dict[str, Callable[[Path], PointCloud]] = {
+    ".ply": read_ply,
+    ".pcd": read_pcd,
+    ".off": read_off,
+    ".obj": read_obj,
+    ".stl": read_stl,
+    ".las": read_las,
+    ".laz": read_las,
+    ".e57": read_e57,
+    **dict.fromkeys((".xyz", ".pts", ".csv", ".txt", ".asc"), read_text),
+    ".bin": read_bin,
+    ".npy": read_npy,
+    ".npz": read_npz,
+}
 READABLE = tuple(READERS)
 
 
 def read(path: str | os.PathLike[str]) -> PointCloud:
-    """Read an OFF mesh or a NumPy `.npy` array.
+    """Read a cloud or a mesh in the format that the name's suffix says, one of `READABLE`.
+
+    Points come in float64 and in file order. None is merged or dropped, not even one that is NaN.
 
     Raises:
         InputError: the file is missing, empty, cut short, or not in the format that its name says.
@@ -25,14 +49,21 @@ def read(path: str | os.PathLike[str]) -> PointCloud:
             raise InputError("this is a folder; name the files in it")
         if path.stat().st_size == 0:
             raise InputError("the file is empty; save or copy it again")
+        with path.open("rb") as file:
+            if file.read(23) == b"version https://git-lfs":
+                raise InputError("this is a Git LFS pointer, not the data; fetch it with git lfs pull")
         if path.suffix.lower() not in READERS:
-            raise InputError(f"cannot read this type of file; convert it to {' or '.join(READERS)}")
+            raise InputError(f"cannot read this type of file; convert it to one of {', '.join(READABLE)}")
         cloud = READERS[path.suffix.lower()](path)
         if len(cloud) == 0:
             raise InputError("the file holds no points")
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
+    except MemoryError as error:
+        raise InputError(
+            f"{path}: it promises more points than memory holds; if it is not damaged, split it into tiles"
+        ) from error
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}; check the path") from error
+        raise InputError(f"{path}: {error.strerror or error}; check the path") from error
     cloud.source = path.resolve()
     return cloud

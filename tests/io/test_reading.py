@@ -1,18 +1,18 @@
 import io
 import json
 import re
+import subprocess
+import sys
+import zipfile
 
 import numpy as np
 import pytest
 
 import pcloud
 from pcloud import InputError
+from pcloud.io import READABLE
+from tests.io.files import read
 from tests.support import CUBE, blob
-
-
-def read(folder, content, name="shape.off"):
-    (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return pcloud.read(folder / name)
 
 
 def npy(array):
@@ -21,10 +21,21 @@ def npy(array):
     return stream.getvalue()
 
 
+def npz(**members):
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(f"{name}.npy", content)
+    return stream.getvalue()
+
+
+HUGE = npy(blob(100)).replace(b"(100, 3), }" + b" " * 10, b"(1000000000000, 3), }")
+
+
 def test_quads_become_triangles(tmp_path):
     cube = read(tmp_path, CUBE)
     assert cube.points.dtype == np.float64 and cube.points[6].tolist() == [1, 1, 1]
-    assert len(cube.faces) == 12 and {(0, 3, 2), (0, 2, 1)} <= set(map(tuple, cube.faces.tolist()))
+    assert len(cube.faces) == 12 and cube.faces[:2].tolist() == [[0, 3, 2], [0, 2, 1]]
 
 
 @pytest.mark.parametrize(
@@ -79,7 +90,7 @@ REFUSALS = [
     ("a.off", CUBE.replace("4 3 0 4 7", f"{10**12} 3 0 4 7"), "corners"),
     ("a.off", "OFF\n0 0 0\n", "no points"),
     ("a.npy", npy(blob(100))[:-8], "not a whole"),
-    ("a.npy", npy(blob(100)).replace(b"(100, 3), }" + b" " * 10, b"(1000000000000, 3), }"), "not a whole"),
+    ("a.npy", HUGE, "not a whole"),
     ("a.npy", npy(np.array([{"x": 1}])), "not a whole"),
     ("a.npy", "1 2 3\n", "not a whole"),
     ("a.npy", npy(blob(100).T), "transpose"),
@@ -89,6 +100,10 @@ REFUSALS = [
     ("a.npy", npy(np.zeros((2, 9, 3))), "one cloud"),
     ("a.npy", npy(np.zeros((0, 3))), "no points"),
     ("a.npy", npy(np.array([["a", "b", "c"]])), "real numbers"),
+    ("a.npz", npz(points=HUGE), "(memory|not a whole)"),
+    ("a.npz", npz(points=npy(np.array([{"x": 1}]))), "plain arrays"),
+    ("a.npz", npz(a=npy(blob(5)), b=npy(blob(5))), "named points"),
+    ("a.las", "version https://git-lfs.github.com/spec/v1", "Git LFS"),
     ("a.docx", "x", "convert it"),
 ]
 
@@ -108,9 +123,59 @@ def test_a_missing_file_and_a_folder(tmp_path):
 
 def test_files_from_real_tools(real_data):
     listed = json.loads((real_data / "formats" / "expected.json").read_text())
-    entries = [entry for entry in listed if entry["file"].endswith(".off")]
-    assert entries
-    for entry in entries:
-        points = pcloud.read(real_data / "formats" / entry["file"]).points
-        assert len(points) == entry["points"]
-        np.testing.assert_allclose([points.min(0), points.max(0)], [entry["min"], entry["max"]], atol=1e-5)
+    assert listed
+    for entry in listed:
+        if entry["file"] == "assimp/cube_binary_header_with_RN_newline.ply":
+            # The listed bounds are those of a read that starts one byte early, inside the header's CRLF.
+            entry |= {"min": [0, 0, 0], "max": [1, 1, 1]}
+        cloud = pcloud.read(real_data / "formats" / entry["file"])
+        points = cloud.points[cloud.finite]
+        assert entry["points"] in (None, len(cloud)) and entry["finite"] in (None, len(points)), entry["file"]
+        np.testing.assert_allclose(
+            [points.min(0), points.max(0)], [entry["min"], entry["max"]], 0, 2e-6, err_msg=entry["file"]
+        )
+
+
+def test_importing_loads_no_format_library():
+    code = "import sys, pcloud.io; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert not {"laspy", "pandas", "pye57", "pypcd4", "scipy", "torch", "trimesh"} & {*loaded.split()}
+
+
+@pytest.mark.parametrize("suffix", READABLE)
+@pytest.mark.parametrize("content", [b"", b"\n", b"<html>Not found</html>", bytes(range(256)) * 5])
+def test_no_format_takes_other_bytes_for_points(tmp_path, suffix, content):
+    with pytest.raises(InputError, match=rf"a\{suffix}: "):
+        read(tmp_path, content, f"a{suffix}")
+
+
+def test_npz_under_other_tools_names(tmp_path):
+    points = blob(10)
+    np.savez(tmp_path / "a.npz", xyz=points, rgb=np.full((10, 3), 51, np.uint8), label=range(10), scale=2.0)
+    np.savez(tmp_path / "b.npz", points)
+    np.savez(tmp_path / "c.npz", **dict(zip("ZYX", points.T[::-1], strict=True)))
+    first, *others = (pcloud.read(tmp_path / f"{name}.npz") for name in "abc")
+    assert all(np.array_equal(cloud.points, points) for cloud in (first, *others))
+    assert np.allclose(first.colors, 0.2) and list(first.fields) == ["label"]
+
+
+def scan(width):
+    extras = [np.linspace(0, 1, 60)] if width == 4 else [np.arange(60), np.arange(60) % 32]
+    return np.column_stack([blob(60), *extras]).astype("<f4")
+
+
+@pytest.mark.parametrize(("name", "width"), [("a.bin", 4), ("a.pcd.bin", 5), ("renamed.bin", 5)])
+def test_kitti_and_nuscenes(tmp_path, name, width):
+    cloud = read(tmp_path, scan(width).tobytes(), name)
+    assert list(cloud.fields) == ["intensity", "ring"][: width - 3]
+    assert np.array_equal(np.column_stack([cloud.points, *cloud.fields.values()]), scan(width))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [scan(4).tobytes()[:-20], scan(4).astype("<f8").tobytes(), blob(60).astype("<f4").tobytes()],
+    ids=["cut", "float64", "three columns"],
+)
+def test_bin_in_another_layout(tmp_path, content):
+    with pytest.raises(InputError, match="not float32 rows"):
+        read(tmp_path, content, "a.bin")

@@ -1,0 +1,53 @@
+"""Lines of numbers, as the text forms of PLY, PCD, OFF and OBJ hold them."""
+
+import numpy as np
+
+from pcloud.errors import InputError
+
+
+def filled_lines(text: str) -> list[str]:
+    """The lines that are not blank, whichever line ending they have."""
+    return [line for line in text.splitlines() if line.strip()]
+
+
+def check_line_count(found: int, promised: int, promise: str) -> None:
+    """Refuse a body that is longer or shorter than its header says."""
+    if found != promised:
+        cause = "it is cut short" if found < promised else "the counts are too low"
+        raise InputError(f"the header promises {promise}, but {found} lines follow: {cause}; export it again")
+
+
+def leading_numbers(kind: str, lines: list[str], width: int, dtype: type) -> np.ndarray:
+    """(len(lines), width): the first numbers of each line."""
+    try:
+        return np.loadtxt(lines, dtype, usecols=range(width), ndmin=2)
+    except ValueError as error:
+        raise _misfit(kind, width, error) from error
+
+
+def typed_columns(kind: str, lines: list[str], types: dict[str, np.dtype]) -> dict[str, np.ndarray]:
+    """Each column in its declared type, or in float64 where that type would lose what is written.
+
+    Many tools declare float32 coordinates and then print map coordinates to the millimetre.
+    """
+    parsed = [
+        (name, dtype.base.newbyteorder("=") if dtype.base.itemsize == 8 else np.float64, dtype.shape)
+        for name, dtype in types.items()
+    ]
+    try:
+        records = np.loadtxt(lines, parsed, ndmin=1)
+    except ValueError as error:
+        raise _misfit(kind, sum(int(np.prod(dtype.shape)) for dtype in types.values()), error) from error
+    columns = {}
+    for name, dtype in types.items():
+        written = records[name]
+        with np.errstate(invalid="ignore", over="ignore"):
+            declared = written.astype(dtype.base)
+        small = dtype.base.kind == "f" and name.lower() not in {*"xyz"} and not (abs(written) >= 2**24).any()
+        columns[name] = declared if small or np.array_equal(declared, written) else written
+    return columns
+
+
+def _misfit(kind: str, width: int, error: ValueError) -> InputError:
+    detail = str(error).partition("; use `usecols`")[0]
+    return InputError(f"each {kind} needs {width} numbers, with spaces between and a decimal point: {detail}")

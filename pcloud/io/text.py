@@ -1,0 +1,228 @@
+"""Delimited text: xyz, pts, csv, txt and asc."""
+
+import csv
+import io
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pcloud.cloud import PointCloud
+from pcloud.errors import InputError
+from pcloud.io.columns import COLORS, NORMALS, POSITIONS, check_distinct, find, from_columns
+from pcloud.io.flattening import checked_colors, flattened, named
+from pcloud.io.text_layout import MISSING, SPACES, Layout, cells, find_layout
+from pcloud.io.unnamed_columns import guessed_names
+
+# Text that a spreadsheet would run. It is written behind a quote, which reading takes off again.
+FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
+THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+
+
+def read_text(path: Path) -> PointCloud:
+    """Read a row per point. Without a header the first three columns are x, y and z."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"byte {error.start} is not UTF-8; save it as text in UTF-8") from error
+    if "\0" in text:
+        raise InputError("it holds zero bytes, so it is damaged or not UTF-8; save it as text in UTF-8")
+    layout = find_layout(text.split("\n"))
+    del text
+    columns = _parsed(layout)
+
+    if layout.names is None:
+        names = [*"xyz", *(f"column_{place}" for place in range(3, len(columns)))]
+    else:
+        names = _header_names(layout, len(columns))
+    axes = find(names, POSITIONS) or []
+    numeric = [*axes, *(find(names, COLORS) or ()), *(find(names, NORMALS) or ())]
+    values = _numbers(dict(zip(names, columns, strict=True)), numeric, layout)
+    _check_coordinates([values[axis] for axis in axes], [names.index(axis) for axis in axes], layout)
+    if layout.names is None:
+        _check_unnamed(list(values.values()), layout)
+        names = guessed_names(list(values.values()), leica=layout.counted and path.suffix.lower() == ".pts")
+    return from_columns(dict(zip(names, _colors_as_floats(values), strict=True)))
+
+
+def write_csv(path: Path, cloud: PointCloud) -> None:
+    """Write a header and a row per point, with every digit, and colours in 0..1."""
+    import pandas as pd
+
+    colors = checked_colors(cloud)
+    columns = named("xyz", cloud.points)
+    columns += named(("red", "green", "blue"), None if colors is None else colors.astype(np.float64))
+    columns += named(("nx", "ny", "nz"), None if cloud.normals is None else cloud.normals.astype(np.float64))
+    columns += [column for name, values in cloud.fields.items() for column in flattened(name, values)]
+    check_distinct(name for name, _ in columns)
+    table = pd.DataFrame({_inert(name): _inert_cells(values) for name, values in columns}, copy=False)
+    # Text is quoted, or a spreadsheet set to split at semicolons could find a formula inside a cell.
+    plain_text = all(
+        values.dtype.kind in "biuf" and not re.search(r"[;\t]|^\s|\s$", name) for name, values in columns
+    )
+    quoting = csv.QUOTE_MINIMAL if plain_text else csv.QUOTE_NONNUMERIC
+    table.to_csv(path, index=False, na_rep="nan", quoting=quoting, lineterminator="\n")
+
+
+def _inert(text: str) -> str:
+    text = re.sub(r"[\r\n]", " ", text)
+    return f"'{text}" if FORMULA.match(text) else text
+
+
+def _inert_cells(values: np.ndarray) -> np.ndarray:
+    if values.dtype.kind in "biuf":
+        return values.astype(
+            np.uint8 if values.dtype.kind == "b" else values.dtype.newbyteorder("="), copy=False
+        )
+    return np.array([_inert(cell) for cell in values.astype(str)])
+
+
+def _restored(text: str) -> str:
+    return text[1:] if text.startswith("'") and FORMULA.match(text) else text
+
+
+def _parsed(layout: Layout) -> list[Any]:
+    """pandas' columns, of rows that are all equally wide."""
+    import pandas as pd
+
+    # From 3.1 on, pandas rounds correctly without being asked.
+    exact = {"float_precision": "round_trip"} if np.lib.NumpyVersion(pd.__version__) < "3.1.0" else {}
+    try:
+        table = pd.read_csv(
+            io.BytesIO("\n".join(layout.rows).encode()),
+            sep=r"\s+" if layout.delimiter == SPACES else layout.delimiter,
+            header=None,
+            skipinitialspace=True,
+            keep_default_na=False,
+            na_values=MISSING,
+            low_memory=False,
+            **exact,
+        )
+    except pd.errors.ParserError as error:
+        _check_widths(layout)
+        raise InputError(f"the rows do not form a table ({str(error).strip()}); export it again") from error
+    if len(table) != len(layout.rows):
+        raise InputError("a quoted cell runs over several lines; keep each point on one line")
+    columns = [table[place] for place in table]
+    if columns[-1].isna().any():  # pandas pads a short row without a word
+        _check_widths(layout)
+    named_width = max((place + 1 for place, name in enumerate(layout.names or ()) if name), default=3)
+    while (
+        len(columns) > named_width
+        and columns[-1].isna().all()
+        and not cells(layout.rows[0], layout.delimiter)[len(columns) - 1]
+    ):
+        columns.pop()
+    if len(columns) < 3:
+        raise InputError(
+            f"line {layout.numbers[0]} has {len(columns)} columns, and x, y and z need three: "
+            f"{layout.rows[0][:60]!r}"
+        )
+    return columns
+
+
+def _check_widths(layout: Layout) -> None:
+    width = len(cells(layout.rows[0], layout.delimiter))
+    for number, row in zip(layout.numbers, layout.rows, strict=True):
+        if (found := len(cells(row, layout.delimiter))) != width:
+            raise InputError(
+                f"line {number} has {found} columns, but line {layout.numbers[0]} has {width}: "
+                f"{row[:60]!r}; it is cut short or not a point, so complete or remove it"
+            )
+
+
+def _header_names(layout: Layout, width: int) -> list[str]:
+    names = [_restored(name) for name in layout.names or ()]
+    if len(names) < width or any(names[width:]):
+        raise InputError(
+            f"the header names {len(names)} columns, but line {layout.numbers[0]} has {width}; "
+            "give each column one name, and use decimal points if commas separate the columns"
+        )
+    names = [name or f"column_{place}" for place, name in enumerate(names[:width])]
+    check_distinct(names)
+    units = {"".join(re.findall(r"[(\[](.*)[)\]]", name)) for name in find(names, POSITIONS) or ()} - {""}
+    if len(units) > 1:
+        raise InputError(
+            f"x, y and z are in different units ({', '.join(sorted(units))}); convert them to one"
+        )
+    return names
+
+
+def _numbers(columns: dict[str, Any], numeric: list[str], layout: Layout) -> dict[str, np.ndarray]:
+    """Each column as numbers, with decimal commas understood, or as text if it is not among `numeric`."""
+    import pandas as pd
+
+    values, with_comma, with_point = {}, list[tuple[int, str]](), False
+    for name, column in columns.items():
+        if column.dtype.kind in "iuf" or (column.dtype.kind == "b" and name not in numeric):
+            values[name] = column.to_numpy()
+            with_point |= column.dtype.kind == "f" and bool(
+                column.notna().all() or (np.floor(column) < column).any()
+            )
+            continue
+        written = column.fillna("").astype(str).str.strip()
+        spelled = written.str.replace(",", ".").str.replace("\u2212", "-").mask(written.isin(MISSING), "nan")
+        wrong = pd.to_numeric(spelled, errors="coerce").isna() & (spelled != "nan")
+        if not wrong.any():
+            values[name] = spelled.to_numpy(object).astype(np.float64)
+            with_comma += written[written.str.contains(",")].items()
+            with_point |= bool(written.str.contains(".", regex=False).any())
+        elif name in numeric or (layout.names is None and wrong.mean() < 0.5):
+            row = wrong.idxmax()
+            raise InputError(
+                f"line {layout.numbers[row]} has {written[row][:40]!r} for {name}, which is not a plain "
+                "number; remove any units, thousands separators and notes, or name the columns in a header"
+            )
+        else:
+            values[name] = np.array([_restored(cell) for cell in written])
+    grouped = layout.delimiter != ";" and all(THOUSANDS.fullmatch(cell) for _, cell in with_comma)
+    if with_comma and (with_point or grouped):
+        row, cell = with_comma[0]
+        raise InputError(
+            f"line {layout.numbers[row]} has {cell!r}, whose comma could mark decimals or thousands; "
+            "save it with decimal points and no thousands separators"
+        )
+    return values
+
+
+def _check_coordinates(axes: list[np.ndarray], places: list[int], layout: Layout) -> None:
+    """A point may be missing as a whole, but one empty coordinate is a slip."""
+    missing = np.isnan(np.stack(axes))
+    for row in np.flatnonzero(missing.any(axis=0) & ~missing.all(axis=0)):
+        split = cells(layout.rows[row], layout.delimiter)
+        if not all(split[place] for place in places):
+            raise InputError(f"line {layout.numbers[row]} has an empty coordinate; fill it, or write nan")
+
+
+def _check_unnamed(columns: list[np.ndarray], layout: Layout) -> None:
+    """Refuse tables without a header whose first three columns are unlikely to be x, y and z."""
+    fractional = [column.dtype.kind == "f" and bool((np.floor(column) < column).any()) for column in columns]
+    first, doubt = cells(layout.rows[0], layout.delimiter), None
+    if (
+        len(columns[0]) > 2
+        and fractional[:4] == [False, True, True, True]
+        and (np.diff(columns[0]) == 1).all()
+    ):
+        doubt = "the first column counts the rows, so it may not be x"
+    elif (
+        layout.delimiter == ","
+        and first == [str(place) for place in range(len(first))]
+        and all(fractional[:3])
+    ):
+        doubt = f"line {layout.numbers[0]} could be a point or the columns' numbers"
+    elif (
+        layout.delimiter == ","
+        and len(columns) >= 6
+        and not any(fractional)
+        and any(re.search(r"\d,0\d", row) for row in layout.rows)
+    ):
+        doubt = "commas seem to mark both columns and decimals"
+    if doubt:
+        raise InputError(f"{doubt}; add a header that names x, y, z and the other columns")
+
+
+def _colors_as_floats(values: dict[str, np.ndarray]) -> list[np.ndarray]:
+    """Text has no types, so colours of only 0 and 1 are fractions, not levels out of 255."""
+    channels = find(values, COLORS) or ()
+    return [column.astype(np.float64) if name in channels else column for name, column in values.items()]

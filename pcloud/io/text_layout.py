@@ -1,0 +1,149 @@
+"""Work out how a table of points was saved: its delimiter, header, count lines and what to skip."""
+
+import csv
+import re
+from bisect import bisect
+from itertools import pairwise
+from typing import NamedTuple
+
+from pcloud.errors import InputError
+from pcloud.io.columns import POSITIONS, find, plain
+
+SPACES = " "  # stands for any run of white space
+DELIMITERS = (";", "\t", "|", ",", SPACES)
+COMMENTS = ("#", "//", "%")
+MISSING = ("", "nan", "NaN", "NAN", "-nan", "-nan(ind)", "NA", "N/A", "#N/A", "null", "NULL")
+NUMBER = re.compile(r"[-+\u2212]?((\d+([.,]\d+)*\.?|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
+COUNT = re.compile(r'\s*"?(\d{1,30})"?[\s,;]*')
+FILLER = ' \t,;|"\x1a\xa0'  # all that a spreadsheet's empty row holds
+
+
+class Layout(NamedTuple):
+    """The rows of a table, and how to read them."""
+
+    rows: list[str]
+    numbers: list[int]  # each row's line in the file, from 1
+    delimiter: str
+    names: list[str] | None
+    counted: bool  # whether the file said how many rows it has
+
+
+def find_layout(lines: list[str]) -> Layout:
+    """Separate the rows from titles, comments, the header, count lines and empty rows."""
+    start, names, header_delimiter = _header(lines)
+    title = None
+    while start < len(lines) and not _begins_rows(lines[start], names is not None):
+        if lines[start].strip(FILLER) and not _is_comment(lines[start]):
+            title = start
+        start += 1
+    filled = [
+        number
+        for number, line in enumerate(lines[start:], start + 1)
+        if line.strip(FILLER) and not _is_comment(line)
+    ]
+    # A count may stand before the title or the header, as well as before each scan.
+    counts = [number for number, line in enumerate(lines[:start], 1) if COUNT.fullmatch(line)][-1:]
+    if counts:
+        counts += [number for number in filled if COUNT.fullmatch(lines[number - 1])]
+        filled = _counted_rows(lines, filled, counts)
+    if not filled:
+        raise InputError("the file holds no points: no line has three numbers; save it as x, y, z columns")
+
+    rows = [lines[number - 1] for number in filled]
+    delimiter = _delimiter(rows[0], header_delimiter)
+    if names is None and title is not None:
+        _check_title(lines[title], title + 1, rows[0], delimiter)
+    return Layout(rows, filled, delimiter, names, bool(counts))
+
+
+def cells(line: str, delimiter: str) -> list[str]:
+    """A line's cells, without quotes or the spaces around them."""
+    if delimiter == SPACES:
+        line = " ".join(line.split())
+    try:
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+    except csv.Error as error:
+        raise InputError(f"a line is not a row of a table ({error}); save one point on each line") from error
+
+
+def _is_comment(line: str) -> bool:
+    return line.lstrip().startswith(COMMENTS) and not line.startswith("#N/A")
+
+
+def _numbers(row: list[str]) -> int:
+    return sum(bool(NUMBER.fullmatch(cell)) for cell in row)
+
+
+def _header(lines: list[str]) -> tuple[int, list[str] | None, str | None]:
+    """The number of the line that names x, y and z, its names and its delimiter; or 0, None and None."""
+    found: tuple[int, list[str] | None, str | None] = (0, None, None)
+    for number, line in enumerate(lines[:1000], 1):
+        splits = [(cells(line.lstrip("#/% "), delimiter), delimiter) for delimiter in DELIMITERS]
+        for names, delimiter in splits:
+            if find(names, POSITIONS) and _numbers(names) < 3:
+                if not _is_comment(line):
+                    return number, names, delimiter
+                # A comment may only mention the axes. It is a header if it fits the first row.
+                found = (number, names, delimiter)
+                break
+        if not _is_comment(line) and any(3 <= _numbers(row) == sum(map(bool, row)) for row, _ in splits):
+            width = sum(map(bool, cells(line, _delimiter(line, found[2]))))
+            if found[1] and len(found[1]) != width and find(found[1][:width], POSITIONS) != found[1][:3]:
+                raise InputError(
+                    f"line {found[0]} has {len(found[1])} names for {width} columns; "
+                    "give each column one name, or remove the line"
+                )
+            return found if found[1] and len(found[1]) == width else (0, None, None)
+    return found
+
+
+def _begins_rows(line: str, after_header: bool) -> bool:
+    """A damaged first row must count as a row, to be refused, and not be skipped as a title."""
+    if not line.strip(FILLER) or _is_comment(line) or COUNT.fullmatch(line):
+        return False
+    splits = [[cell for cell in cells(line, delimiter) if cell] for delimiter in DELIMITERS]
+    if any(len(row) >= 3 and all(cell in MISSING for cell in row[:3]) for row in splits):
+        return True
+    if after_header:  # only a row of units or a rule is skipped
+        return any(map(_numbers, splits))
+    return any(
+        _numbers(row) >= 2 and (2 * _numbers(row) > len(row) or _numbers(row[:2]) == 2) for row in splits
+    )
+
+
+def _counted_rows(lines: list[str], filled: list[int], counts: list[int]) -> list[int]:
+    """The lines that are not counts, once each count is seen to be kept."""
+    rows = sorted({*filled} - {*counts})
+    edges = [*(bisect(rows, number) for number in counts), len(rows)]
+    for number, (first, last) in zip(counts, pairwise(edges), strict=True):
+        promised = int(lines[number - 1].strip(FILLER))
+        if last - first != promised:
+            cause = "it is cut short" if last - first < promised else "the count is too low"
+            raise InputError(
+                f"line {number} promises {promised} points, but {last - first} follow: {cause}; "
+                "export it again, or remove that line"
+            )
+    return rows
+
+
+def _delimiter(row: str, of_header: str | None) -> str:
+    """The header's delimiter if it suits the row, or else the one that leaves fewest other words."""
+
+    def merit(delimiter: str) -> tuple[bool, bool, bool, int]:
+        split = cells(row, delimiter)
+        numbers = sum(cell in MISSING or bool(NUMBER.fullmatch(cell)) for cell in split)
+        return numbers >= 3, delimiter == of_header, len(split) > 1, numbers - len(split)
+
+    return max(DELIMITERS, key=merit)
+
+
+def _check_title(line: str, number: int, row: str, delimiter: str) -> None:
+    """Refuse a header without x, y and z, which would otherwise pass for a title."""
+    words, width = ([cell for cell in cells(each, delimiter) if cell] for each in (line, row))
+    axes = {name for spelling in POSITIONS for name in spelling} | {"north", "east", "lat", "lon", "latitude"}
+    harmless = delimiter == SPACES and len(width) == 3 and not axes & {plain(word) for word in words}
+    if len(words) >= 2 and len(words) == len(width) and not harmless:
+        raise InputError(
+            f"line {number} seems to name the columns, but not x, y and z: {line.strip()[:60]!r}; "
+            "rename three of them, or remove the line"
+        )
