@@ -6,7 +6,7 @@ import torch
 from hypothesis import settings
 
 from pcloud.cli import main
-from tests.support import TINY
+from tests.support import TINY, TINY_PARTS
 
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -38,4 +38,12 @@ def tiny_run(tmp_path_factory, _private_cache):
     """The folder of a finished run of a very small invariant model."""
     folder = tmp_path_factory.mktemp("run")
     assert main([*TINY, f"--out={folder}"]) == 0
+    return folder
+
+
+@pytest.fixture(scope="session")
+def segmenter_run(tmp_path_factory, _private_cache):
+    """The same for a segmenter of generated chairs, lamps and tables."""
+    folder = tmp_path_factory.mktemp("parts")
+    assert main([*TINY_PARTS, f"--out={folder}"]) == 0
     return folder

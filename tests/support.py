@@ -17,6 +17,7 @@ TINY = [
     *("--data.geometry.points=64", "--data.geometry.centres=[12]", "--data.geometry.neighbours=[8]"),
     *("--model.network.width=16", "--model.network.depth=1", "--model.optimisation.learning_rate=0.01"),
 ]
+TINY_PARTS = [*TINY, "--data.name=generated-parts", "--data.batch_size=16", "--data.queries=48"]
 
 CUBE = """OFF
 8 6 0

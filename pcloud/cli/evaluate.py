@@ -8,14 +8,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pcloud.cli.terminal import Parser, count, note, plain, print_json, print_table, track
-from pcloud.errors import check_count
+from pcloud.errors import InputError, check_count
 
 if TYPE_CHECKING:
     from pcloud.data.shapes import Shapes
-    from pcloud.inference import Classifier
+    from pcloud.inference import Classifier, Segmenter
 
 FAILED = 1
-MISTAKES = 12
 
 
 def _parser() -> Parser:
@@ -23,9 +22,10 @@ def _parser() -> Parser:
     shared.add_argument("model", help="a shipped name such as modelnet40, a model file or a run folder")
     for key, text in {
         "root": "the dataset's folder or archive (default datasets/NAME)",
-        "name": "modelnet40, scanobjectnn or generated (default: what the model was trained on)",
+        "name": "as in training, such as modelnet40 or class-folders (default: the model's own)",
         "up": "the axis that points up in the data (default: by its layout)",
         "variant": "for ScanObjectNN, such as objectdataset",
+        "label_field": "in labelled files, the field that holds the labels",
         "cache": "where an archive is unpacked",
     }.items():
         shared.add_argument(f"--data.{key}", dest=key, help=text)
@@ -39,8 +39,9 @@ def _parser() -> Parser:
 
     parser = Parser(prog="pcloud eval", description="Evaluate a model, and write an HTML report.")
     checks = parser.add_subparsers(dest="check", required=True)
-    score = checks.add_parser("score", parents=[shared], help="accuracy, confusion and the worst mistakes")
+    score = checks.add_parser("score", parents=[shared], help="accuracy or mIoU, and the worst mistakes")
     score.add_argument("--rotate", action="store_true", help="turn each shape by a random rotation")
+    score.add_argument("--infer-category", action="store_true", help="do not tell a segmenter the category")
     check = checks.add_parser(
         "invariance", parents=[shared], help="exit 1 if moving a cloud changes the model"
     )
@@ -67,6 +68,8 @@ def run(arguments: list[str]) -> int:
     options = _parser().parse_args(arguments)
     check_count("--seed", options.seed, least=0)
 
+    from pcloud.cli import checks
+    from pcloud.inference import Segmenter
     from pcloud.inference.loading import MODEL_FILE, load, locate
     from pcloud.report import tables
     from pcloud.report.page import write_report
@@ -84,11 +87,15 @@ def run(arguments: list[str]) -> int:
     }
     if options.check == "score":
         section = "score" + "-rotated" * options.rotate + "-validation" * (options.split == "validation")
-        summary |= _score(model, shapes, options, folder / section)
+        if isinstance(model, Segmenter):
+            section += "-inferred" * options.infer_category
+            summary |= checks.segmentation(model, shapes, options, folder / section)
+        else:
+            summary |= checks.classification(model, shapes, options, folder / section)
         table, headline = tables.score_table(summary), tables.score_headline(summary)
     else:
         section = "invariance"
-        summary |= _invariance(model, shapes, options, folder / section)
+        summary |= checks.invariance(model, shapes, options, folder / section)
         table, headline = tables.invariance_table(summary), tables.invariance_headline(summary)
 
     report = write_report(folder, section, summary)
@@ -101,64 +108,35 @@ def run(arguments: list[str]) -> int:
     return 0 if summary.get("passed", True) else FAILED
 
 
-def _open_split(model: Classifier, options: Namespace) -> tuple[str, Shapes]:
-    from pcloud.data.catalogue import Source
+def _open_split(model: Classifier | Segmenter, options: Namespace) -> tuple[str, Shapes]:
+    import numpy as np
+
+    from pcloud.data.catalogue import OWN, Source
     from pcloud.data.shapes import split_off_validation
+    from pcloud.inference import Segmenter
 
     trained = model.training.get("config", {}).get("data", {})
     name = options.name or trained.get("name", "modelnet40")
     same = trained if name == trained.get("name") else {}
-    variant = options.variant or same.get("variant")
-    source = Source(name, options.root, options.up or same.get("up"), variant, options.cache)
-    if options.split == "test":
-        return name, source.open("test")
-    shapes = source.open("train")
-    return name, shapes.select(split_off_validation(shapes.labels, trained.get("validation", 0.1))[1])
-
-
-def _score(model: Classifier, shapes: Shapes, options: Namespace, stem: Path) -> dict[str, Any]:
-    from pcloud.evaluation import score
-    from pcloud.geometry import GeometrySettings, prepare
-    from pcloud.report.classification import draw_confusion, draw_shapes
-
-    result = score(model, shapes, rotated=options.rotate, seed=options.seed, track=track)
-    draw_confusion(result.confusion, result.classes, Path(f"{stem}-confusion.png"))
-    mistakes, pictures = [], []
-    for item in result.worst_mistakes(MISTAKES):
-        name, probability = shapes.names[item], float(result.probabilities[item].max())
-        true, predicted = result.classes[result.truth[item]], result.classes[result.predicted[item]]
-        mistakes.append({"shape": name, "true": true, "predicted": predicted, "score": probability})
-        points = prepare(shapes.cloud(item), GeometrySettings(), shapes.up).points
-        pictures.append(
-            (points, f"{plain(name)}\n{plain(true)} taken for\n{plain(predicted)} ({probability:.0%})")
-        )
-    if pictures:
-        draw_shapes(pictures, Path(f"{stem}-mistakes.png"))
-    return {"rotated": options.rotate, **result.summary(), "mistakes": mistakes}
-
-
-def _invariance(model: Classifier, shapes: Shapes, options: Namespace, stem: Path) -> dict[str, Any]:
-    import numpy as np
-
-    from pcloud.evaluation import check_invariance, observe
-    from pcloud.evaluation.transforms import TRANSFORMS
-    from pcloud.geometry.preparation import sample_surface
-    from pcloud.report.invariance import draw_changes
-
-    clouds = []
-    for item in np.random.default_rng(options.seed).permutation(len(shapes))[: options.shapes]:
-        cloud = shapes.cloud(item)
-        samples = sample_surface(cloud, model.geometry.points)
-        # In float32 every moved copy is rounded anew, which is the harder and the usual case.
-        clouds.append((cloud.points if samples is None else samples).astype(np.float32))
-    limits = {name: getattr(options, name) for name in ("trials", "tolerance", "outliers", "agreement")}
-    result = check_invariance(
-        observe(model, shapes.up),
-        clouds,
-        transforms=list(TRANSFORMS),
-        seed=options.seed,
-        track=track,
-        **limits,
+    met = model.training.get("split", {})
+    given: dict[str, Any] = {
+        key: getattr(options, key) or same.get(key) for key in ("up", "variant", "label_field")
+    }
+    given["up"] = given["up"] or (model.up if name in OWN else None)
+    seen = [fingerprint for own in met.values() for fingerprint in own]
+    source = Source(
+        name, options.root, cache=options.cache, unlabelled=same.get("unlabelled"), seen=seen, **given
     )
-    draw_changes(result, options.tolerance, Path(f"{stem}.png"))
-    return {"shapes": len(clouds), **limits, **result.summary()}
+    if options.check == "score" and source.segments != isinstance(model, Segmenter):
+        has, model_is = ("point", "classifier") if source.segments else ("shape", "segmenter")
+        raise InputError(f"{name} has a label for each {has}, but {options.model} is a {model_is}")
+    if options.split == "test":
+        return name, source.open("test", track)
+    shapes = source.open("train", track)
+    if name in OWN:
+        rows = np.flatnonzero(np.isin(shapes.fingerprints, met["validation"]))
+    else:
+        rows = split_off_validation(shapes.labels, trained.get("validation", 0.1))[1]
+    if len(rows) == 0:
+        raise InputError("none of these shapes was held out for validation")
+    return name, shapes.select(rows)

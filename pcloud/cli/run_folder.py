@@ -17,6 +17,7 @@ CONFIGS = PACKAGE / "configs" if (PACKAGE / "configs").is_dir() else PACKAGE.par
 CIRCUMSTANCES = {
     "out": None,
     "json": None,
+    "init": None,  # its weights are part of the hash of the data
     "data": ("root", "cache", "workers"),
     "trainer": ("enable_progress_bar", "enable_model_summary", "max_time", "default_root_dir", "profiler"),
 }
@@ -50,7 +51,7 @@ def choose_folder(out: str | None, name: str, settings: dict[str, Any], data: st
         out: the folder that the user asked for, if any.
         name: the config's name.
         settings: this run's `experiment`.
-        data: a hash of its training data.
+        data: a hash of its training data, and of any model that it starts from.
     """
     if out is not None:
         folder = Path(out).expanduser()

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from pcloud.data.augmentation import Augmentation
+from pcloud.data.shapes import UNLABELLED
 from pcloud.geometry import Geometry, GeometrySettings, Surface, patch
 
 
@@ -18,6 +19,8 @@ class Batch(NamedTuple):
     geometry: Geometry
     labels: Tensor
     grafted: Tensor  # the share of each shape that comes from the one before it in the batch
+    queries: Surface | None = None  # for segmentation, the points to label
+    parts: Tensor | None = None  # each one's position among the parts, or `UNLABELLED`
 
 
 @dataclass
@@ -34,6 +37,8 @@ class Batches(Dataset[Batch]):
     settings: GeometrySettings
     augmentation: Augmentation | None = None
     seed: int = 0
+    parts: Tensor | None = None  # (S, n), as in `Batch`
+    queries: int | None = None  # how many labelled points to draw from each shape; by default, take all
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -44,7 +49,15 @@ class Batches(Dataset[Batch]):
         if self.augmentation is not None:
             generator = torch.Generator().manual_seed(mix_seeds(self.seed, *items))
             surface, grafted = self.augmentation(surface, generator)
-        return Batch(patch(surface, self.settings, generator), self.labels[rows], grafted)
+        batch = Batch(patch(surface, self.settings, generator), self.labels[rows], grafted)
+        if self.parts is None:
+            return batch
+        parts = self.parts[rows]
+        if self.queries is not None and self.queries < parts.shape[1]:
+            lots = torch.rand(parts.shape, generator=generator) + (parts == UNLABELLED)
+            drawn = torch.from_numpy(lots.numpy().argpartition(self.queries)[:, : self.queries])
+            surface, parts = surface.pick(drawn), parts.gather(1, drawn)
+        return batch._replace(queries=surface, parts=parts)
 
 
 def already_collated(batch: Batch) -> Batch:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from pcloud.data.shapes import Shapes
+from pcloud.data.shapes import PartScheme, Shapes
 
 POINTS = 512
 PER_CLASS = {"train": 100, "test": 25}
@@ -86,3 +86,35 @@ def generate(split: str) -> Shapes:
         sources.append((points + random.normal(0, 0.02, points.shape)).astype(np.float32))
     names = [f"{classes[label]}_{row:04}" for row, label in enumerate(labels)]
     return Shapes(sources, labels, names, classes, "z")
+
+
+def _furniture(category: str, random: Random) -> list[np.ndarray]:
+    """The points of each part, in the order of `PARTS`."""
+    if category == "Lamp":
+        return [
+            _box(random, 100) * [0.4, 0.4, 0.03] - [0, 0, 1],
+            _cylinder(random)[:100] * [0.04, 0.04, 0.6] - [0, 0, 0.4],
+            _cone(random)[:300] * [0.6, 0.6, 0.3] + [0, 0, 0.5],
+        ]
+    points = (_table if category == "Table" else _chair)(random)
+    height = points[:, 2]
+    parts = [points[np.abs(height) <= 0.05], points[height < -0.05], points[height > 0.05]]
+    return parts[: len(PARTS[category])]
+
+
+PARTS = {"Chair": ("seat", "leg", "back"), "Lamp": ("base", "tube", "shade"), "Table": ("top", "leg")}
+
+
+def generate_parts(split: str) -> Shapes:
+    """Stretched, noisy furniture with z up and a part for each point."""
+    random = np.random.default_rng(list(PER_CLASS).index(split))
+    scheme, classes = PartScheme.numbered(PARTS), list(PARTS)
+    labels = np.tile(np.arange(len(classes)), PER_CLASS[split])
+    sources, parts = [], []
+    for label in labels:
+        pieces = _furniture(classes[label], random)
+        points = np.vstack(pieces) * random.uniform(0.6, 1.4, 3)
+        sources.append((points + random.normal(0, 0.01, points.shape)).astype(np.float32))
+        parts.append(np.repeat(scheme.categories[classes[label]], [len(piece) for piece in pieces]))
+    names = [f"{classes[label]}_{row:04}" for row, label in enumerate(labels)]
+    return Shapes(sources, labels, names, classes, "z", parts=parts, scheme=scheme)

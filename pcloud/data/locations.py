@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 import tarfile
 import tempfile
@@ -14,8 +15,10 @@ from filelock import FileLock
 from platformdirs import user_cache_path
 
 from pcloud.errors import InputError
+from pcloud.io import READABLE
 
 DEEPEST = 3  # how many folders may wrap a dataset, as they do after unpacking
+THREE_NUMBERS = re.compile(rb"^[ \t\"]*(?:[-+.\d][-+.\deE]*[ \t\",;]+){2}[-+.]*\d", re.MULTILINE)
 
 
 def cache_folder(chosen: str | None = None) -> Path:
@@ -29,6 +32,33 @@ def entries(folder: Path) -> list[Path]:
     """A folder's content in name order, without hidden files and `__MACOSX`."""
     found = (path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
     return sorted(found, key=lambda path: path.name)
+
+
+def files_under(folder: Path) -> list[Path]:
+    """The point files at any depth, in name order. Notes and files of other types are left out."""
+    found = []
+    for path in entries(folder):
+        if path.is_dir():
+            # A link back to a folder above would never end.
+            found += (
+                []
+                if path.is_symlink() and folder.resolve().is_relative_to(path.resolve())
+                else files_under(path)
+            )
+        elif path.suffix.lower() in READABLE and not is_note(path):
+            found.append(path)
+    return found
+
+
+def is_note(path: Path) -> bool:
+    """Whether this is a .txt or .csv file with text in it, but with no row of coordinates near its start."""
+    if path.suffix.lower() not in (".txt", ".csv") or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        start = file.read(2**16)
+    return (
+        bool(start.strip()) and b"\0" not in start and not THREE_NUMBERS.search(start.replace(b"\r", b"\n"))
+    )
 
 
 def folders_under(root: Path) -> Iterator[Path]:

@@ -1,14 +1,14 @@
 """ModelNet's three releases. Each loader returns None for a folder in another layout."""
 
 from dataclasses import replace
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 import numpy as np
 
 from pcloud.cloud import PointCloud
 from pcloud.data.locations import entries, read_lines
 from pcloud.data.shapes import Shapes
-from pcloud.data.shards import read_shards
+from pcloud.data.shards import listed_shards, read_shards
 from pcloud.errors import InputError
 
 OFFICIAL_POINTS = 2048
@@ -22,8 +22,7 @@ def from_shards(folder: Path, split: str) -> Shapes | None:
     """
     if not any((folder / f"{part}_files.txt").is_file() for part in ("train", "test")):
         return None
-    # The lists hold paths from their maker's machine, with either kind of slash.
-    paths = [folder / PureWindowsPath(line).name for line in read_lines(folder / f"{split}_files.txt")]
+    paths = listed_shards(folder / f"{split}_files.txt")
     shapes = read_shards(paths, read_lines(folder / "shape_names.txt"), "z")
     official = len(shapes) and len(shapes.cloud(0)) == OFFICIAL_POINTS
     return replace(shapes, up="y") if official else shapes

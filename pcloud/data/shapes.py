@@ -1,8 +1,8 @@
-"""One split of a classification dataset, whatever its layout on disk."""
+"""One split of a dataset, whatever its layout on disk."""
 
 import hashlib
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,10 +12,36 @@ from pcloud.cloud import PointCloud
 from pcloud.errors import InputError
 from pcloud.io import read
 
+UNLABELLED = -1
+
+
+@dataclass(frozen=True)
+class PartScheme:
+    """What the points of a segmentation dataset may be labelled."""
+
+    names: dict[int, str]  # by the data's own ids, ascending
+    categories: dict[str, list[int]] = field(default_factory=dict)  # the part ids of each, if there are any
+
+    @classmethod
+    def numbered(cls, parts: Mapping[str, Sequence[str]]) -> "PartScheme":
+        """Number each category's named parts, from 0 and on through all the categories."""
+        pairs = [(category, part) for category, own in parts.items() for part in own]
+        return cls(
+            {number: f"{category.lower()}_{part}" for number, (category, part) in enumerate(pairs)},
+            {category: [pairs.index((category, part)) for part in own] for category, own in parts.items()},
+        )
+
+    def positions(self, ids: np.ndarray) -> np.ndarray:
+        """Where each id stands in `names`. `UNLABELLED` stays as it is."""
+        return np.where(ids == UNLABELLED, UNLABELLED, np.searchsorted(list(self.names), ids))
+
 
 @dataclass(frozen=True)
 class Shapes:
-    """Labelled shapes. Those in files of their own are read when they are asked for."""
+    """Labelled shapes. Those in files of their own are read when they are asked for.
+
+    For segmentation, a shape's class is its category, and each of its points has a part.
+    """
 
     sources: Sequence[np.ndarray | Path]
     labels: np.ndarray  # (S,) positions in `classes`
@@ -23,6 +49,9 @@ class Shapes:
     classes: Sequence[str]
     up: str  # the axis that points up in these shapes
     reader: Callable[[Path], PointCloud] = read
+    parts: Sequence[np.ndarray] = ()  # for each shape, each row's part id or `UNLABELLED`
+    scheme: PartScheme | None = None
+    ignored: Sequence[str] = ()  # files among the user's data that are not shapes
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -42,24 +71,32 @@ class Shapes:
             sources=[self.sources[item] for item in items],
             labels=self.labels[items],
             names=[self.names[item] for item in items],
+            parts=[self.parts[item] for item in items] if self.scheme else (),
         )
 
     @cached_property
+    def fingerprints(self) -> list[str]:
+        """A hash of each shape's content, which does not change when it is moved or renamed."""
+        contents = (
+            source.read_bytes() if isinstance(source, Path) else source.tobytes() for source in self.sources
+        )
+        return [hashlib.sha256(content).hexdigest()[:16] for content in contents]
+
+    @cached_property
     def digest(self) -> str:
-        """A hash of the shapes' content, which does not change when they are moved or renamed."""
-        digest = hashlib.sha256(self.up.encode())
-        for source in self.sources:
-            content = source.read_bytes() if isinstance(source, Path) else source.tobytes()
-            digest.update(len(content).to_bytes(8, "little") + content)
+        """A hash of all the shapes, their parts and their up axis."""
+        digest = hashlib.sha256(" ".join([self.up, *self.fingerprints]).encode())
+        for ids in self.parts:
+            digest.update(ids.tobytes())
         return digest.hexdigest()
 
 
-def split_off_validation(labels: np.ndarray, fraction: float) -> tuple[np.ndarray, np.ndarray]:
-    """Training and validation rows: the same share of each class, the same under every seed.
+def split_off_validation(labels: np.ndarray, fraction: float, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """Training and validation rows: the same share of each class, whatever the seed of the run.
 
     Every class keeps a shape for training, and a smaller fraction is part of a larger one.
     """
-    order = np.random.default_rng(0).permutation(len(labels))
+    order = np.random.default_rng(seed).permutation(len(labels))
     held = np.zeros(len(labels), bool)
     for label in np.unique(labels):
         rows = order[labels[order] == label]

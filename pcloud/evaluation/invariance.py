@@ -30,7 +30,7 @@ class Invariance:
 
     Attributes:
         changes: by transform and stage, one change per trial.
-        agreement: by transform, the share of trials that kept their label.
+        agreement: by transform, the share of labels kept, over all trials.
         failures: one sentence for each limit that was passed.
     """
 
@@ -73,7 +73,8 @@ def check_invariance(
     Args:
         function: takes (N, 3) NumPy points and returns an `Observation`, a model's prediction, a
             `Graph`, a `Spectrum`, or an array for the whole cloud. The largest entry of a vector
-            counts as its label, unless a change within the tolerance could put another ahead.
+            counts as its label, unless a change within the tolerance could put another ahead. For
+            an array with a row per point, return `Observation(array, per_point=True)`.
         clouds: one (N, 3) array or `PointCloud`, or a sequence of them. Rows that are not finite are
             left out, and a mesh's surface is sampled. Copies of a float32 cloud are rounded to float32.
         transforms: names from `pcloud.evaluation.transforms.TRANSFORMS`.
@@ -81,7 +82,7 @@ def check_invariance(
         tolerance: the change of graph, encoding or output that counts as none.
         outliers: the share of trials that may pass the tolerance. Rounding now and then decides a
             near-tie the other way; 0 allows no such trial.
-        agreement: the least share of trials that must keep their label.
+        agreement: the least share of labels that must be kept.
         seed: for the random changes.
         track: reports progress.
     """
@@ -116,7 +117,7 @@ def check_invariance(
     failures = []
     for name in filter(EXACT.__contains__, transforms):
         if kept.get(name, 1) < agreement:
-            failures.append(f"{name}: only {kept[name]:.1%} of trials kept their label")
+            failures.append(f"{name}: only {kept[name]:.1%} of the labels were kept")
         for stage, values in changes[name].items():
             share = np.mean(values > tolerance)
             if np.isinf(values).any():

@@ -8,7 +8,7 @@ import scipy.sparse
 import torch
 
 from pcloud.errors import InputError
-from pcloud.inference import Classification
+from pcloud.inference import Classification, Segmentation
 from pcloud.ops import Graph, Spectrum
 
 
@@ -21,12 +21,14 @@ class Observation:
         label: a whole number, such as the predicted class.
         encoding: (N, m), one row per point, or a `Spectrum`.
         graph: an (N, N) adjacency matrix, sparse or dense, or a `Graph`.
+        per_point: `output` and `label` have a row for each point instead, as a segmenter's do.
     """
 
     output: Any = None
-    label: int | None = None
+    label: Any = None
     encoding: Any = None
     graph: Any = None
+    per_point: bool = False
 
 
 def as_observation(result: Any, margin: float | None = None) -> Observation:
@@ -37,12 +39,14 @@ def as_observation(result: Any, margin: float | None = None) -> Observation:
         return Observation(encoding=result)
     if isinstance(result, Classification):
         return Observation(result.scores, result.labels)
+    if isinstance(result, Segmentation):
+        return Observation(result.scores, result.labels, per_point=True)
     if not isinstance(result, Observation):
         output = _array(result)
         ranked = output.ndim == 1 and len(output) > 1
         clear = ranked and (margin is None or np.ptp(np.sort(output)[-2:]) > margin)
         return Observation(output, int(output.argmax()) if clear else None)
-    if all(part is None for part in vars(result).values()):
+    if all(part is None for part in (result.output, result.label, result.encoding, result.graph)):
         raise InputError("the function returned an empty Observation, so there is nothing to compare")
     return result
 
@@ -67,17 +71,22 @@ def _adjacency(graph: Any) -> scipy.sparse.csr_array:
 
 
 def compare(before: Observation, after: Observation, rows: np.ndarray, count: int) -> dict[str, float]:
-    """Each part's change, and 1 if the label was kept. `after` saw the rows `rows` of `count` points."""
+    """Each part's change, and the share of labels kept. `after` saw the rows `rows` of `count` points."""
+
+    def expected(part: str, per_point: bool) -> np.ndarray:
+        values = _array(getattr(before, part))
+        if per_point and values.shape[:1] != (count,):
+            raise InputError(f"the {part} needs a row for each of {count} points, not {values.shape}")
+        return values[rows] if per_point else values
+
     found = {}
     if before.label is not None:
-        found["label"] = float(before.label == after.label)
+        labels, now = expected("label", before.per_point), np.asarray(after.label)
+        found["label"] = float(np.mean(labels == now)) if labels.shape == now.shape else 0.0
     if before.output is not None:
-        found["output"] = _change(_array(before.output), _array(after.output))
+        found["output"] = _change(expected("output", before.per_point), _array(after.output))
     if before.encoding is not None:
-        encoding = _array(before.encoding)
-        if encoding.shape[:1] != (count,):
-            raise InputError(f"an encoding needs a row for each of {count} points, not {encoding.shape}")
-        found["encoding"] = _change(encoding[rows], _array(after.encoding))
+        found["encoding"] = _change(expected("encoding", True), _array(after.encoding))
     if before.graph is not None:
         graph = _adjacency(before.graph)
         if graph.shape != (count, count):

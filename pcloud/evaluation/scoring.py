@@ -60,6 +60,14 @@ class Score:
         }
 
 
+def posed(shapes: Shapes, item: int, seed: int | None) -> PointCloud:
+    """One shape as it stands or, given a seed, after a random rotation of its own."""
+    cloud = shapes.cloud(item)
+    if seed is None:
+        return cloud
+    return PointCloud(rotate(cloud.points, np.random.default_rng([seed, item]))[0], faces=cloud.faces)
+
+
 def score(
     model: Classifier, shapes: Shapes, *, rotated: bool = False, seed: int = 0, track: Track = silent
 ) -> Score:
@@ -77,11 +85,7 @@ def score(
         )
 
     def prepared(item: int) -> np.ndarray:
-        cloud = shapes.cloud(item)
-        if rotated:
-            points, _ = rotate(cloud.points, np.random.default_rng([seed, item]))
-            cloud = PointCloud(points, faces=cloud.faces)
-        return prepare(cloud, model.geometry, shapes.up).points
+        return prepare(posed(shapes, item, seed if rotated else None), model.geometry, shapes.up).points
 
     probabilities = []
     for first in track(range(0, len(shapes), BATCH), "Scoring"):

@@ -5,6 +5,7 @@
 A `Surface` is worth caching. Patches are cheap, so training cuts them anew after augmentation.
 """
 
+from pcloud.geometry.interpolation import interpolate
 from pcloud.geometry.patches import Geometry, Patches, patch
 from pcloud.geometry.preparation import UP_AXES, Prepared, prepare, turn_upright
 from pcloud.geometry.settings import GeometrySettings
@@ -18,6 +19,7 @@ __all__ = [
     "Prepared",
     "Surface",
     "describe",
+    "interpolate",
     "patch",
     "prepare",
     "turn_upright",

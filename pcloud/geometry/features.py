@@ -14,6 +14,7 @@ ZOOM = 8.0  # a patch's radius is about an eighth of the shape's
 # How many member, shape and place features each pose has, and how many a pair of patches has.
 CHANNELS = {"upright": (10, 9, 10), "invariant": (12, 8, 14)}
 PAIR_CHANNELS = 16
+POINT_CHANNELS = {"upright": 13, "invariant": 11}
 
 
 class Features(NamedTuple):
@@ -81,6 +82,19 @@ def patch_features(surface: Surface, patches: Patches, invariant: bool) -> Featu
         lopsided.abs(),
     ]
     return Features(torch.cat(members, 3), torch.cat(shape, 2), torch.cat(place, 2), normals)
+
+
+def point_features(queries: Surface, surface: Surface, invariant: bool) -> Float[Tensor, "batch n channels"]:
+    """The place and tangent plane of single points on `surface`, for a segmenter."""
+    points, planes = queries.points, queries.planes
+    radius = points.norm(dim=2, keepdim=True)
+    if not invariant:
+        return torch.cat([3 * points, 4 * points.abs() - 1, 4 * radius - 2, 2 * planes], 2)
+    outwards = normalize(points, dim=2, eps=1e-2)
+    whole = planes[..., UNPACK].unflatten(-1, (3, 3))
+    facing = (whole * outwards[..., None] * outwards[..., None, :]).sum((2, 3))[..., None]
+    place = [3 * points * _lopsidedness(surface), 4 * points.abs() - 1, 4 * radius - 2]
+    return torch.cat([*place, 2 * planes[..., :3], 2 * facing - 1], 2)
 
 
 def pair_features(

@@ -29,8 +29,8 @@ class Geometry(NamedTuple):
 
     def to(self, device: torch.device, non_blocking: bool = False) -> "Geometry":
         """The same geometry on another device."""
-        surface = Surface(*(part.to(device, non_blocking=non_blocking) for part in self.surface))
-        return Geometry(surface, [Patches(*(part.to(device) for part in stage)) for stage in self.stages])
+        stages = [Patches(*(part.to(device) for part in stage)) for stage in self.stages]
+        return Geometry(self.surface.to(device, non_blocking), stages)
 
 
 def patch(surface: Surface, settings: GeometrySettings, generator: torch.Generator | None = None) -> Geometry:

@@ -29,6 +29,7 @@ class Prepared(NamedTuple):
 
     points: np.ndarray  # (n, 3) float64, centred, the farthest at distance 1
     rows: np.ndarray | None  # (n,) each one's row in the input; None if sampled from a mesh
+    whole: np.ndarray  # (finite rows, 3) all of the input, in its order, moved as `points` were
 
 
 def turn_upright(points: np.ndarray, up: str) -> np.ndarray:
@@ -52,9 +53,13 @@ def prepare(cloud: PointCloud, settings: GeometrySettings, up: str = "z") -> Pre
     if len(rows) == 0:
         raise InputError(f"none of the {len(cloud)} points has finite coordinates")
     samples = sample_surface(cloud, settings.points)
-    points = _into_unit_ball(turn_upright(cloud.points[rows] if samples is None else samples, up))
+    # A mesh's vertices follow its samples, and are moved along with them.
+    moved = cloud.points[rows] if samples is None else np.vstack([samples, cloud.points[rows]])
+    shape = slice(None if samples is None else len(samples))
+    moved = _into_unit_ball(turn_upright(moved, up), shape)
     if settings.pose == "invariant":
-        points = points @ anchor_frame(points)
+        moved = moved @ anchor_frame(moved[shape])
+    points = moved[shape]
 
     # The small tilt separates points that symmetry puts at one distance from the centroid.
     order = np.argsort(-np.sqrt(np.einsum("ij,ij->i", points, points)) - points @ (0.01 * GENERIC))
@@ -64,7 +69,8 @@ def prepare(cloud: PointCloud, settings: GeometrySettings, up: str = "z") -> Pre
         priority = -torch.arange(len(order))
         kept = farthest_points(torch.from_numpy(points[order]), settings.points, priority=priority)
         order = order[np.sort(kept.numpy())]
-    return Prepared(_into_unit_ball(points[order]), rows[order] if samples is None else None)
+    moved = _into_unit_ball(moved, order)
+    return Prepared(moved[order], rows[order] if samples is None else None, moved[-len(rows) :])
 
 
 def sample_surface(cloud: PointCloud, count: int, seed: int = 0) -> np.ndarray | None:
@@ -81,8 +87,9 @@ def sample_surface(cloud: PointCloud, count: int, seed: int = 0) -> np.ndarray |
     return np.einsum("nc,ncd->nd", random.dirichlet(np.ones(3), count), corners[faces])
 
 
-def _into_unit_ball(points: np.ndarray) -> np.ndarray:
-    points = points - points[0]  # exact for equal points, where a mean would leave rounding behind
-    points = points / (np.abs(points).max() or 1.0)
-    points -= points.mean(axis=0)
-    return points / (np.sqrt(np.einsum("ij,ij->i", points, points).max()) or 1.0)
+def _into_unit_ball(points: np.ndarray, rows: slice | np.ndarray) -> np.ndarray:
+    """Shift and scale all the points, so that `rows` of them are centred and reach to distance 1."""
+    points = points - points[rows][0]  # exact for equal points, where a mean would leave rounding behind
+    points /= np.abs(points[rows]).max() or 1.0
+    points -= points[rows].mean(axis=0)
+    return points / (np.sqrt(np.einsum("ij,ij->i", points[rows], points[rows]).max()) or 1.0)

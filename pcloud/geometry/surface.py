@@ -29,9 +29,28 @@ class Surface(NamedTuple):
         """Some of the clouds."""
         return Surface(*(part[items] for part in self))
 
+    def pick(self, rows: Int[Tensor, "batch rows"]) -> "Surface":
+        """Some of each cloud's points."""
+        lengths = torch.full_like(self.lengths, rows.shape[1])
+        return Surface(
+            gather(self.points, rows), gather(self.planes, rows), gather(self.spectrum, rows), lengths
+        )
+
+    def to(self, device: torch.device, non_blocking: bool = False) -> "Surface":
+        """The same surfaces on another device."""
+        return Surface(*(part.to(device, non_blocking=non_blocking) for part in self))
+
     def turn(self, axes: Float[Tensor, "batch 3 3"]) -> "Surface":
         """The same surfaces in coordinates along orthonormal `axes`, given as columns."""
         return self._replace(points=self.points @ axes, planes=turn_planes(self.planes, axes))
+
+
+class Description(NamedTuple):
+    """What `describe` finds."""
+
+    surface: Surface
+    graph: ops.KnnGraph
+    axes: Float[Tensor, "batch 3 3"]  # as columns: the prepared points times these are the surface's
 
 
 def turn_planes(planes: Float[Tensor, "batch n 6"], axes: Float[Tensor, "batch 3 3"]) -> Tensor:
@@ -40,7 +59,7 @@ def turn_planes(planes: Float[Tensor, "batch n 6"], axes: Float[Tensor, "batch 3
     return planes @ (torch.eye(6, dtype=axes.dtype)[UNPACK].T @ products)
 
 
-def describe(clouds: Sequence[np.ndarray], settings: GeometrySettings) -> tuple[Surface, ops.KnnGraph]:
+def describe(clouds: Sequence[np.ndarray], settings: GeometrySettings) -> Description:
     """The surfaces of clouds that come from `prepare`, and the graph that they were read from."""
     lengths = torch.tensor([len(cloud) for cloud in clouds])
     padded = np.stack([np.pad(cloud, [(0, settings.points - len(cloud)), (0, 0)]) for cloud in clouds])
@@ -51,10 +70,11 @@ def describe(clouds: Sequence[np.ndarray], settings: GeometrySettings) -> tuple[
     )
     planes = ops.tangent_planes(points, graph).float()
     surface = Surface(points.float(), planes, spectrum.vectors.float(), lengths)
-    if settings.pose == "invariant":
-        full = planes[..., UNPACK].unflatten(-1, (3, 3)).double().numpy()
-        surface = surface.turn(torch.from_numpy(wall_frame(padded, full)).float())
-    return surface, graph
+    if settings.pose == "upright":
+        return Description(surface, graph, torch.eye(3).expand(len(clouds), 3, 3))
+    full = planes[..., UNPACK].unflatten(-1, (3, 3)).double().numpy()
+    axes = torch.from_numpy(wall_frame(padded, full)).float()
+    return Description(surface.turn(axes), graph, axes)
 
 
 def gather(values: Float[Tensor, "batch n channels"], indices: Int[Tensor, "batch ..."]) -> Tensor:

@@ -2,5 +2,6 @@
 
 from pcloud.inference.classifier import Classification, Classifier
 from pcloud.inference.loading import load, shipped_names
+from pcloud.inference.segmenter import Segmentation, Segmenter
 
-__all__ = ["Classification", "Classifier", "load", "shipped_names"]
+__all__ = ["Classification", "Classifier", "Segmentation", "Segmenter", "load", "shipped_names"]

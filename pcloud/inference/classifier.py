@@ -1,7 +1,6 @@
 """Say what a shape is."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -9,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from pcloud.cloud import PointCloud
 from pcloud.geometry import Surface, describe, patch, prepare
-from pcloud.inference.model_file import ModelFile
+from pcloud.inference.predictor import Predictor
 
 
 @dataclass(frozen=True)
@@ -32,30 +31,24 @@ class Classification:
         return sorted(ranked, key=lambda pair: -pair[1])[:count]
 
 
-class Classifier:
+class Classifier(Predictor):
     """A trained shape classifier with its preprocessing. Get one from `pcloud.load`."""
 
-    def __init__(self, file: ModelFile, device: torch.device, backend: Any = None) -> None:
-        self.network = file.network.to(device).eval()
-        self.geometry = replace(file.network.geometry, backend=backend or file.network.geometry.backend)
-        self.names = file.names
-        self.training = file.training
-        self.device = device
-
-    def predict(self, cloud: PointCloud | ArrayLike, *, up: str = "z") -> Classification:
+    def predict(self, cloud: PointCloud | ArrayLike, *, up: str | None = None) -> Classification:
         """Classify a cloud, a mesh or an (N, 3) array, at any place and in any unit.
 
         A mesh's surface is sampled by area. Rows that are not finite are skipped and counted.
 
         Args:
             cloud: the shape.
-            up: the axis that points up: x, y, z, -x, -y or -z. An invariant model has no need of it.
+            up: the axis that points up: x, y, z, -x, -y or -z. The default is `self.up`. An invariant
+                model has no need of it.
 
         Raises:
             InputError: the array is not (N, 3), or no row is finite.
         """
         cloud = cloud if isinstance(cloud, PointCloud) else PointCloud(cloud)  # type: ignore[arg-type]
-        surface, _ = describe([prepare(cloud, self.geometry, up).points], self.geometry)
+        surface = describe([prepare(cloud, self.geometry, up or self.up).points], self.geometry).surface
         scores = self.probabilities(surface)[0]
         label = list(self.names)[int(scores.argmax())]
         return Classification(label, scores, dict(self.names), int((~cloud.finite).sum()))

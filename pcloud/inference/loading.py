@@ -8,6 +8,8 @@ import torch
 from pcloud.errors import InputError
 from pcloud.inference.classifier import Classifier
 from pcloud.inference.model_file import ModelFile
+from pcloud.inference.segmenter import Segmenter
+from pcloud.models import PctSegmenter
 
 WEIGHTS = Path(__file__).parent / "weights"
 MODEL_FILE = "model.safetensors"  # its name in a run folder
@@ -33,7 +35,7 @@ def locate(model: str | os.PathLike[str]) -> Path:
 
 def load(
     model: str | os.PathLike[str], *, device: str | torch.device = "cpu", backend: str | None = None
-) -> Classifier:
+) -> Classifier | Segmenter:
     """Load a shipped model by name, a model file, or the model of a run folder.
 
     Args:
@@ -48,4 +50,5 @@ def load(
         device = torch.empty(0, device=device).device
     except (RuntimeError, AssertionError, ImportError) as error:
         raise InputError(f"the device {device} cannot be used: {str(error).splitlines()[0]}") from error
-    return Classifier(ModelFile.open(locate(model)), device, backend)
+    file = ModelFile.open(locate(model))
+    return (Segmenter if isinstance(file.network, PctSegmenter) else Classifier)(file, device, backend)

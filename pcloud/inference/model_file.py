@@ -1,7 +1,7 @@
 """The model file: safetensors weights, with all else that prediction needs as JSON metadata."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -12,28 +12,42 @@ from safetensors.torch import save
 from pcloud.errors import InputError
 from pcloud.geometry import GeometrySettings
 from pcloud.io.atomic import replacing
-from pcloud.models import PctClassifier, PctSettings
+from pcloud.models import PctClassifier, PctSegmenter, PctSettings
 
 FORMAT = 1
-ARCHITECTURE = "pct-classifier"
+ARCHITECTURES = {PctClassifier: "pct-classifier", PctSegmenter: "pct-segmenter"}
+
+Network = PctClassifier | PctSegmenter
+
+
+def build_segmenter(
+    settings: PctSettings, geometry: GeometrySettings, names: dict[int, str], categories: dict[str, list[int]]
+) -> PctSegmenter:
+    """A new segmenter whose outputs follow the order of `names` and `categories`."""
+    positions = [[list(names).index(part) for part in parts] for parts in categories.values()]
+    return PctSegmenter(settings, geometry, len(names), positions)
 
 
 @dataclass
 class ModelFile:
     """A trained network, its class names by id, and how it was trained."""
 
-    network: PctClassifier
+    network: Network
     names: dict[int, str]
     training: dict[str, Any]
+    up: str = "z"  # the axis that pointed up in the training data, which prediction assumes
+    categories: dict[str, list[int]] = field(default_factory=dict)  # a segmenter's, with their part ids
 
     def save(self, path: Path) -> None:
         """Write the file, with weights in half precision wherever they fit."""
         description = {
             "format": FORMAT,
-            "architecture": ARCHITECTURE,
+            "architecture": ARCHITECTURES[type(self.network)],
             "network": asdict(self.network.settings),
             "geometry": asdict(self.network.geometry),
             "classes": list(self.names.items()),
+            "categories": list(self.categories.items()),
+            "up": self.up,
             "training": self.training,
         }
         tensors = {name: _compact(name, tensor) for name, tensor in self.network.state_dict().items()}
@@ -51,7 +65,9 @@ class ModelFile:
             with safe_open(path, "pt") as file:
                 description = json.loads((file.metadata() or {})["pcloud"])
                 tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-            newer = description["format"] > FORMAT or description["architecture"] != ARCHITECTURE
+            newer = (
+                description["format"] > FORMAT or description["architecture"] not in ARCHITECTURES.values()
+            )
             if not newer:
                 return cls._build(description, tensors)
         except (SafetensorError, OSError, KeyError, TypeError, ValueError, RuntimeError) as error:
@@ -61,19 +77,25 @@ class ModelFile:
             ) from error
         raise InputError(
             f"{path} holds a {description['architecture']} in format {description['format']}, but this "
-            f"pcloud reads a {ARCHITECTURE} in format {FORMAT}; upgrade pcloud"
+            f"pcloud reads a {' or '.join(ARCHITECTURES.values())} in format {FORMAT}; upgrade pcloud"
         )
 
     @classmethod
     def _build(cls, description: dict[str, Any], tensors: dict[str, torch.Tensor]) -> "ModelFile":
         names = {int(label): str(name) for label, name in description["classes"]}
         settings = PctSettings(**description["network"]), GeometrySettings(**description["geometry"])
+        categories = dict(description.get("categories", []))
+        segments = description["architecture"] == ARCHITECTURES[PctSegmenter]
         with torch.random.fork_rng(devices=[]):  # loading must not move the caller's random stream
-            network = PctClassifier(*settings, len(names))
+            network = (
+                build_segmenter(*settings, names, categories)
+                if segments
+                else PctClassifier(*settings, len(names))
+            )
         network.load_state_dict(tensors)
         if not all(tensor.isfinite().all() for tensor in tensors.values()):
             raise ValueError("a weight is not finite")
-        return cls(network.eval(), names, description["training"])
+        return cls(network.eval(), names, description["training"], description.get("up", "z"), categories)
 
 
 def _compact(name: str, tensor: torch.Tensor) -> torch.Tensor:

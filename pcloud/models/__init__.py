@@ -1,5 +1,6 @@
 """Whole networks, which take Geometry."""
 
 from pcloud.models.pct import PctClassifier, PctSettings
+from pcloud.models.segmenter import PctSegmenter
 
-__all__ = ["PctClassifier", "PctSettings"]
+__all__ = ["PctClassifier", "PctSegmenter", "PctSettings"]

@@ -1,6 +1,7 @@
-"""The point cloud transformer (PCT, arXiv 2012.09688) as a shape classifier."""
+"""The point cloud transformer (PCT, arXiv 2012.09688): its encoder, and the shape classifier."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import torch
 from jaxtyping import Float
@@ -36,8 +37,8 @@ class PctSettings:
         relations: let attention see the distance and angles between patches (softmax or offset).
         concatenate: pool the outputs of all blocks, as published, not only the last.
         pooled: channels that the tokens are widened to before pooling.
-        head: the classifier's hidden widths.
-        dropout: in the classifier.
+        head: the hidden widths of the MLP that reads the pooled tokens.
+        dropout: in that MLP.
     """
 
     encoding: str = "wire"
@@ -109,10 +110,18 @@ class Tokeniser(nn.Module):
         return tokens, Context(positions, gather(surface.spectrum, rows), pairs=pairs)
 
 
-class PctClassifier(nn.Module):
-    """Patches become tokens, pass through transformer blocks, and are pooled into class logits."""
+class Encoded(NamedTuple):
+    """What the encoder makes of a batch of clouds."""
 
-    def __init__(self, settings: PctSettings, geometry: GeometrySettings, classes: int) -> None:
+    tokens: Float[Tensor, "batch tokens channels"]
+    context: Context
+    pooled: Float[Tensor, "batch channels"]
+
+
+class PctEncoder(nn.Module):
+    """Patches become tokens, pass through transformer blocks, and are pooled."""
+
+    def __init__(self, settings: PctSettings, geometry: GeometrySettings) -> None:
         super().__init__()
         self.settings, self.geometry = settings, geometry
         self.tokeniser = Tokeniser(settings, geometry)
@@ -129,31 +138,55 @@ class PctClassifier(nn.Module):
             )
             for _ in range(settings.depth)
         )
-        width = settings.width * (settings.depth if settings.concatenate else 1)
+        self.width = settings.width * (settings.depth if settings.concatenate else 1)
         self.widen = nn.Sequential(
-            nn.LayerNorm(width), nn.Linear(width, settings.pooled, bias=False), nn.ReLU()
+            nn.LayerNorm(self.width), nn.Linear(self.width, settings.pooled, bias=False), nn.ReLU()
         )
-        width = 2 * settings.pooled
-        self.head = nn.Sequential(BatchNorm(width), nn.Dropout(settings.dropout))
-        for hidden in settings.head:
-            self.head.extend(
-                [nn.Linear(width, hidden), BatchNorm(hidden), nn.ReLU(), nn.Dropout(settings.dropout)]
-            )
-            width = hidden
-        self.head.append(nn.Linear(width, classes))
 
-    def forward(self, geometry: Geometry) -> Float[Tensor, "batch classes"]:
+    def encode(self, geometry: Geometry) -> Encoded:
+        """The tokens after the blocks, and their maximum and mean."""
         tokens, context = self.tokeniser(geometry)
         outputs = []
         for block in self.blocks:
             tokens = block(tokens, context)
             outputs.append(tokens)
-        wide = self.widen(torch.cat(outputs, 2) if self.settings.concatenate else tokens)
-        return self.head(torch.cat([max_over_members(wide), wide.sum(1) / wide.shape[1]], 1))
+        tokens = torch.cat(outputs, 2) if self.settings.concatenate else tokens
+        wide = self.widen(tokens)
+        return Encoded(tokens, context, torch.cat([max_over_members(wide), wide.sum(1) / wide.shape[1]], 1))
 
     def hidden_matrices(self) -> list[Tensor]:
-        """The weights that neither read raw features nor belong to the classifier: Muon's share."""
+        """The weights that neither read raw features nor give the answer: Muon's share."""
         members = self.tokeniser.members
-        parts = [self.tokeniser.groups, self.tokeniser.join, self.blocks, self.widen]
-        layers = [layer for part in parts for layer in part.modules() if isinstance(layer, nn.Linear)]
-        return [layer.weight for layer in layers + ([members.second] if members else [])]
+        inner = linear_weights(self.tokeniser.groups, self.tokeniser.join, self.blocks, self.widen)
+        return inner + ([members.second.weight] if members else [])
+
+
+class PctClassifier(PctEncoder):
+    """An MLP turns the pooled tokens into class logits."""
+
+    def __init__(self, settings: PctSettings, geometry: GeometrySettings, classes: int) -> None:
+        super().__init__(settings, geometry)
+        self.head = pooled_head(settings, classes)
+
+    @property
+    def output(self) -> nn.Module:
+        """The layer with a row for each class."""
+        return self.head[-1]
+
+    def forward(self, geometry: Geometry) -> Float[Tensor, "batch classes"]:
+        return self.head(self.encode(geometry).pooled)
+
+
+def pooled_head(settings: PctSettings, outputs: int) -> nn.Sequential:
+    """The MLP that reads `Encoded.pooled`."""
+    width = 2 * settings.pooled
+    head = nn.Sequential(BatchNorm(width), nn.Dropout(settings.dropout))
+    for hidden in settings.head:
+        head.extend([nn.Linear(width, hidden), BatchNorm(hidden), nn.ReLU(), nn.Dropout(settings.dropout)])
+        width = hidden
+    return head.append(nn.Linear(width, outputs))
+
+
+def linear_weights(*parts: nn.Module) -> list[Tensor]:
+    """The matrices of all the linear layers within `parts`."""
+    return [layer.weight for part in parts for layer in part.modules() if isinstance(layer, nn.Linear)]

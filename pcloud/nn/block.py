@@ -8,10 +8,8 @@ from pcloud.errors import InputError, check_choice, check_count
 from pcloud.nn.attention import ATTENTIONS
 from pcloud.nn.attention.base import DenseAttention, Heads
 from pcloud.nn.context import Context
-from pcloud.nn.encoding import CartesianRope, Wire
+from pcloud.nn.encoding import make_encoding
 from pcloud.nn.relations import Relations
-
-ENCODINGS = ("none", "rope", "wire")
 
 
 class Block(nn.Module):
@@ -41,7 +39,6 @@ class Block(nn.Module):
         pair_channels: int = 0,
     ) -> None:
         super().__init__()
-        check_choice("encoding", encoding, ENCODINGS)
         check_choice("attention", attention, ATTENTIONS)
         for name, count in {"width": width, "heads": heads, "expansion": expansion}.items():
             check_count(name, count)
@@ -60,11 +57,7 @@ class Block(nn.Module):
         if pair_channels and not isinstance(self.attention, DenseAttention):
             raise InputError(f"{attention} attention has no weight for each pair; turn relations off")
         self.relations = Relations(pair_channels, heads, width) if pair_channels else None
-        self.encoding: Wire | CartesianRope | None = None
-        if encoding == "wire":
-            self.encoding = Wire(width // heads, heads, m, wire_scale)
-        elif encoding == "rope":
-            self.encoding = CartesianRope(width // heads)
+        self.encoding = make_encoding(encoding, width // heads, heads, m, wire_scale)
 
     def forward(
         self, tokens: Float[Tensor, "batch tokens width"], context: Context
@@ -74,8 +67,7 @@ class Block(nn.Module):
             projected, "b n (part h d) -> part b h n d", part=3, h=self.heads
         ).contiguous()
         if self.encoding is not None:
-            coordinates = context.get("spectrum" if isinstance(self.encoding, Wire) else "positions")
-            queries, keys = self.encoding(queries, keys, coordinates)
+            queries, keys = self.encoding(queries, keys, context.get(self.encoding.reads))
         attended = self._attend(queries, keys, values, context)
         if self.attention.offset:
             return tokens + self.mlp(self.mlp_norm(tokens - attended))

@@ -4,8 +4,11 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from pcloud.errors import InputError, check_count
+from pcloud.errors import InputError, check_choice, check_count
+from pcloud.nn.context import Context
 from pcloud.ops import rotate_pairs
+
+ENCODINGS = ("none", "rope", "wire")
 
 
 class RotaryEncoding(nn.Module):
@@ -15,6 +18,11 @@ class RotaryEncoding(nn.Module):
     """
 
     frequencies: Float[Tensor, "heads pairs m"]
+    reads: str  # the part of a `Context` that holds its coordinates
+
+    def turn(self, features: Float[Tensor, "batch heads tokens channels"], context: Context) -> Tensor:
+        """Turn queries or keys alone, as attention between two sets of tokens needs."""
+        return rotate_pairs(features, self.angles(context.get(self.reads)))
 
     def angles(
         self, coordinates: Float[Tensor, "*batch tokens m"]
@@ -63,6 +71,8 @@ class Wire(RotaryEncoding):
         scale: the standard deviation of the first frequencies.
     """
 
+    reads = "spectrum"
+
     def __init__(self, head_dim: int, heads: int = 1, m: int = 10, scale: float = 0.3) -> None:
         super().__init__()
         check_count("head_dim", head_dim, least=2)
@@ -80,9 +90,19 @@ class CartesianRope(RotaryEncoding):
         highest: the last frequency.
     """
 
+    reads = "positions"
+
     def __init__(self, head_dim: int, lowest: float = 0.5, highest: float = 8.0) -> None:
         super().__init__()
         check_count("head_dim", head_dim, least=2)
         pair = torch.arange(head_dim // 2)
         rates = lowest * (highest / lowest) ** (pair // 3 / max(1, (len(pair) - 1) // 3))
         self.register_buffer("frequencies", (torch.eye(3)[pair % 3] * rates[:, None])[None])
+
+
+def make_encoding(name: str, head_dim: int, heads: int, m: int, wire_scale: float) -> RotaryEncoding | None:
+    """One of `ENCODINGS`."""
+    check_choice("encoding", name, ENCODINGS)
+    if name == "none":
+        return None
+    return Wire(head_dim, heads, m, wire_scale) if name == "wire" else CartesianRope(head_dim)

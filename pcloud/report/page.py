@@ -35,7 +35,11 @@ def write_report(folder: Path, section: str, summary: dict[str, Any]) -> Path:
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
     )
     page = environment.get_template("page.html.jinja").render(
-        model=summary["model"], stored=stored, embedded=embedded, tables=tables
+        model=summary["model"],
+        scores=sorted(path.stem for path in folder.glob("score*.json")),
+        stored=stored,
+        embedded=embedded,
+        tables=tables,
     )
     with replacing(folder / REPORT) as temporary:
         temporary.write_text(page, encoding="utf-8", errors="backslashreplace")

@@ -8,7 +8,15 @@ Table = list[list[str]]
 
 
 def score_table(summary: dict[str, Any]) -> Table:
-    """Accuracy by class."""
+    """Accuracy by class, or a segmenter's IoU by category or, if it has none, by part."""
+    if summary.get("per_category"):
+        rows = [
+            [name, str(row["shapes"]), f"{row['miou']:.1%}"] for name, row in summary["per_category"].items()
+        ]
+        return [["category", "shapes", "mIoU"], *rows]
+    if "per_part" in summary:
+        rows = [[row["name"], str(label), f"{row['iou']:.1%}"] for label, row in summary["per_part"].items()]
+        return [["part", "id", "IoU"], *rows]
     rows = [
         [name, str(row["shapes"]), f"{row['accuracy']:.1%}"] for name, row in summary["per_class"].items()
     ]
@@ -16,11 +24,19 @@ def score_table(summary: dict[str, Any]) -> Table:
 
 
 def score_headline(summary: dict[str, Any]) -> str:
-    """The two figures that papers report."""
+    """The figures that papers report."""
+    if "instance_miou" in summary:
+        figures = (
+            f"Instance mIoU {summary['instance_miou']:.2%}, class mIoU {summary['class_miou']:.2%}, "
+            f"point accuracy {summary['point_accuracy']:.2%}"
+        )
+        if summary["inferred"]:
+            figures += f", categories inferred rightly {summary['category_accuracy']:.2%}"
+    else:
+        figures = f"Accuracy {summary['accuracy']:.2%}, mean class accuracy {summary['class_accuracy']:.2%}"
     return (
-        f"Accuracy {summary['accuracy']:.2%}, mean class accuracy {summary['class_accuracy']:.2%}, on "
-        f"{summary['shapes']:,} {'randomly rotated ' if summary['rotated'] else ''}{summary['split']} "
-        f"shapes of {summary['dataset']} ({summary['up']} up)."
+        f"{figures}, on {summary['shapes']:,} {'randomly rotated ' if summary['rotated'] else ''}"
+        f"{summary['split']} shapes of {summary['dataset']} ({summary['up']} up)."
     )
 
 

@@ -4,6 +4,7 @@ import csv
 import math
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,8 @@ from lightning import Callback, LightningModule, Trainer
 from pcloud.data.batches import mix_seeds
 from pcloud.errors import InputError
 from pcloud.inference.loading import MODEL_FILE
-from pcloud.inference.model_file import ModelFile
 from pcloud.io.atomic import replacing
-from pcloud.tasks.classification import ShapeClassification
+from pcloud.tasks.task import Task
 
 CHECKPOINT = "last.ckpt"
 METRICS = "metrics.csv"
@@ -28,15 +28,12 @@ class RunRecord(Callback):
 
     Args:
         folder: the run folder.
-        config: the run's settings, which go into the model file.
         seed: each epoch's random stream is derived from it, so a resumed run draws the same numbers.
         on_epoch: called with the history after each epoch.
     """
 
-    def __init__(
-        self, folder: Path, config: dict[str, Any], seed: int, on_epoch: Callable[[History], None]
-    ) -> None:
-        self.folder, self.config, self.seed, self.on_epoch = folder, config, seed, on_epoch
+    def __init__(self, folder: Path, seed: int, on_epoch: Callable[[History], None]) -> None:
+        self.folder, self.seed, self.on_epoch = folder, seed, on_epoch
         self.history: History = []
         self.best: dict[str, float] = {}
 
@@ -88,9 +85,8 @@ class RunRecord(Callback):
             self._write_model(task)
 
     def _write_model(self, task: LightningModule) -> None:
-        assert isinstance(task, ShapeClassification)
-        training = {"config": self.config, **self.best}
-        ModelFile(task.network, dict(enumerate(task.classes)), training).save(self.folder / MODEL_FILE)
+        assert isinstance(task, Task)
+        replace(task.file, training=task.file.training | self.best).save(self.folder / MODEL_FILE)
 
     def _write_metrics(self) -> None:
         columns = list(dict.fromkeys(name for row in self.history for name in row))

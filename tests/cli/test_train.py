@@ -119,7 +119,7 @@ def test_training_reads_no_test_shape_and_takes_batches_of_one(tmp_path, command
 @pytest.mark.parametrize(
     ("argument", "message"),
     [
-        ("--config=nothing", "one of ablation, demo"),
+        ("--config=nothing", "one of ablation, classify"),
         ("--data.name=modelnet40", "modelnet.cs.princeton.edu"),
         ("--data.colour=red", "data.colour"),
         ("--data.batch_size=many", "batch_size"),

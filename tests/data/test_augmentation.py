@@ -13,7 +13,7 @@ def test_cached_geometry_is_exact_under_mirrors_turns_and_shifts():
     surface = geometry_of([blob(150, seed) for seed in range(6)], SETTINGS).surface
     augmentation = Augmentation(stretch=0, shift=0.3, mirror="xyz", heading=180, flip_signs=False)
     moved, _ = augmentation(surface, torch.Generator().manual_seed(0))
-    fresh, _ = describe(list(moved.points.double().numpy()), SETTINGS)
+    fresh = describe(list(moved.points.double().numpy()), SETTINGS).surface
     assert not torch.allclose(moved.planes, surface.planes, atol=0.1)
     torch.testing.assert_close(moved.planes, fresh.planes, rtol=0, atol=1e-3)
     torch.testing.assert_close(moved.spectrum, fresh.spectrum, rtol=0, atol=2e-3)

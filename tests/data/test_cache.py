@@ -19,7 +19,11 @@ def test_it_holds_what_prediction_computes_and_is_built_once(tmp_path, monkeypat
     cache.cached_surfaces(SHAPES, SETTINGS, tmp_path)
     monkeypatch.delattr(cache, "describe")
     assert all(
-        map(torch.equal, cache.cached_surfaces(SHAPES, replace(SETTINGS, centres=[9]), tmp_path), expected)
+        map(
+            torch.equal,
+            cache.cached_surfaces(SHAPES, replace(SETTINGS, centres=[9]), tmp_path).surfaces,
+            expected,
+        )
     )
 
 
@@ -48,8 +52,8 @@ def flip_a_bit(path):
 
 @pytest.mark.parametrize("damage", [cut_short, flip_a_bit])
 def test_a_damaged_file_is_rebuilt(tmp_path, damage):
-    expected = cache.cached_surfaces(SHAPES, SETTINGS, tmp_path)
+    expected = cache.cached_surfaces(SHAPES, SETTINGS, tmp_path).surfaces
     (path,) = tmp_path.glob("*.h5")
     damage(path)
     with pytest.warns(UserWarning, match="damaged"):
-        assert all(map(torch.equal, cache.cached_surfaces(SHAPES, SETTINGS, tmp_path), expected))
+        assert all(map(torch.equal, cache.cached_surfaces(SHAPES, SETTINGS, tmp_path).surfaces, expected))

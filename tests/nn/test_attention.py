@@ -5,7 +5,7 @@ from pcloud import InputError
 from pcloud.nn import Block, Context
 from pcloud.nn.attention import ATTENTIONS
 from pcloud.nn.attention.linear import FavorAttention
-from pcloud.nn.block import ENCODINGS
+from pcloud.nn.encoding import ENCODINGS
 from pcloud.nn.relations import Relations
 
 

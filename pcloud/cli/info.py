@@ -1,0 +1,140 @@
+"""`pcloud info`: describe a file, a dataset or a model."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from pcloud.cli.terminal import Parser, print_json, print_table, track
+
+Facts = dict[str, Any]
+
+
+def _parser() -> Parser:
+    parser = Parser(prog="pcloud info", description="Describe a file, a dataset or a model.")
+    parser.add_argument(
+        "what", help="a point file; a dataset's folder or archive; a model's name, file or run folder"
+    )
+    parser.add_argument(
+        "--data.name", dest="name", help="which kind of dataset it is (default: by its layout)"
+    )
+    parser.add_argument("--data.label_field", dest="label_field", help="the field that holds the labels")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    return parser
+
+
+def run(arguments: list[str]) -> int:
+    """Print what is known, one fact to a row."""
+    options = _parser().parse_args(arguments)
+
+    from pcloud.inference.loading import MODEL_FILE, shipped_names
+
+    path = Path(options.what).expanduser()
+    if options.what in shipped_names() or path.suffix == ".safetensors" or (path / MODEL_FILE).is_file():
+        facts = _model(options.what)
+    elif path.is_dir() or path.name.lower().endswith(
+        (".zip", ".tar", ".tgz", ".tar.gz", ".tar.xz", ".tar.bz2")
+    ):
+        facts = _dataset(path, options.name, options.label_field)
+    else:
+        facts = _file(path)
+    if options.json:
+        print_json(facts)
+    else:
+        print_table(
+            (facts.pop("kind"), ""), [(name.replace("_", " "), _text(value)) for name, value in _rows(facts)]
+        )
+    return 0
+
+
+def _file(path: Path) -> Facts:
+    import numpy as np
+
+    from pcloud.io import read
+
+    cloud = read(path)
+    points = cloud.points[cloud.finite]
+    facts: Facts = {"kind": "file", "points": len(cloud), "finite": len(points)}
+    if len(points):
+        facts |= {"min": points.min(0).tolist(), "max": points.max(0).tolist()}
+    facts |= {"colors": cloud.colors is not None, "normals": cloud.normals is not None}
+    facts |= {"faces": 0 if cloud.faces is None else len(cloud.faces), "fields": {}}
+    for name, values in cloud.fields.items():
+        facts["fields"][name] = field = {"type": " x ".join(map(str, [values.dtype, *values.shape[1:]]))}
+        finite = values[np.isfinite(values)] if values.dtype.kind in "iuf" else []
+        if len(finite):
+            field |= {"min": np.min(finite).item(), "max": np.max(finite).item()}
+    return facts
+
+
+def _dataset(path: Path, name: str | None, label_field: str | None) -> Facts:
+    import numpy as np
+
+    from pcloud.data.catalogue import OWN, Source, recognise
+    from pcloud.data.shapes import UNLABELLED
+
+    name = name or ("labelled-files" if label_field else recognise(path))
+    source = Source(name, str(path), label_field=label_field)
+    splits = source.splits(track)
+    shapes = splits["train"]
+    facts: Facts = {"kind": "dataset", "name": name, "task": "segment" if source.segments else "classify"}
+    facts |= {"up": shapes.up} if name not in OWN else {"ignored": list(shapes.ignored)}
+    facts["shapes"] = {split: len(own) for split, own in splits.items()}
+    if not source.segments or (shapes.scheme and shapes.scheme.categories):
+        counts = Counter(shapes.classes[label] for own in splits.values() for label in own.labels)
+        facts["classes"] = {name: counts[name] for name in shapes.classes}
+    if shapes.scheme:
+        points: Counter[int] = Counter()
+        for ids in (ids for own in splits.values() for ids in own.parts):
+            points.update(
+                dict(zip(*(part.tolist() for part in np.unique(ids, return_counts=True)), strict=True))
+            )
+        facts["parts"] = {
+            label: {"name": name, "points": points[label]} for label, name in shapes.scheme.names.items()
+        }
+        facts["unlabelled_points"] = points[UNLABELLED]
+    return facts
+
+
+def _model(name: str) -> Facts:
+    from pcloud.inference import Segmenter, load
+
+    model = load(name)
+    settings, training = model.network.settings, model.training
+    facts: Facts = {
+        "kind": "model",
+        "task": "segment" if isinstance(model, Segmenter) else "classify",
+        "parameters": sum(weight.numel() for weight in model.network.parameters()),
+        "encoding": settings.encoding,
+        "attention": settings.attention,
+        "pose": model.geometry.pose,
+        "up": model.up,
+        "points": model.geometry.points,
+        "trained_on": training.get("config", {}).get("data", {}).get("name"),
+        "training": {key: value for key, value in training.items() if isinstance(value, int | float)},
+        "classes": model.names,
+    }
+    return facts | ({"categories": model.categories} if model.categories else {})
+
+
+def _rows(facts: Facts) -> list[tuple[str, Any]]:
+    """A fact with many parts gets a row for each."""
+    rows: list[tuple[str, Any]] = []
+    for name, value in facts.items():
+        if isinstance(value, dict) and value:
+            rows += [
+                (name * (place == 0), f"{key}: {_text(part)}")
+                for place, (key, part) in enumerate(value.items())
+            ]
+        else:
+            rows.append((name, value))
+    return rows
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict):
+        value = [f"{key} {_text(part)}" for key, part in value.items()]
+    if isinstance(value, list):
+        return ", ".join(map(_text, value)) or "none"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return f"{value:.10g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,135 @@
+"""Find the label of each point in the user's own files, and the names of the labels."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from pcloud.cloud import PointCloud
+from pcloud.data.locations import entries, is_note, read_lines
+from pcloud.data.shapes import UNLABELLED, PartScheme
+from pcloud.errors import InputError
+
+NAMES = "classes.txt"
+MOST_LABELS = 1000  # more are surely measurements or instance numbers
+USUAL_FIELDS = ("label", "labels", "class", "part", "segment", "seg", "semantic", "classification")
+# What follows a cloud's stem in the name of its label file.
+LABEL_FILE = re.compile(r"(?P<stem>.+?)(\.(labels?|seg)|[._-]labels?\.(txt|csv|npy))", re.IGNORECASE)
+
+
+def label_files(files: Sequence[Path]) -> dict[Path, Path | None]:
+    """Each cloud among `files`, and the label file beside it if it has one."""
+
+    @cache
+    def by_stem(folder: Path) -> dict[str, list[Path]]:
+        found = defaultdict(list)
+        for path in entries(folder):
+            if match := LABEL_FILE.fullmatch(path.name):
+                found[match["stem"]].append(path)
+            elif is_note(path):  # one number a line
+                found[path.stem].append(path)
+        return found
+
+    beside = {}
+    for path in files:
+        candidates = by_stem(path.parent).get(path.stem, []) + by_stem(path.parent).get(path.name, [])
+        if len(candidates) > 1:
+            raise InputError(
+                f"{path} has several label files: {', '.join(p.name for p in candidates)}; keep one"
+            )
+        beside[path] = candidates[0] if candidates else None
+    taken = set(beside.values())
+    return {path: labels for path, labels in beside.items() if path not in taken}
+
+
+def read_labels(cloud: PointCloud, path: Path, beside: Path | None, field: str | None) -> np.ndarray:
+    """(N,) whole numbers or words: the field if one is named, else the label file, else a usual field."""
+    origin = beside if beside and field is None else path
+    labels = _field(cloud, path, field) if origin == path else _label_file(origin, path, len(cloud))
+    labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
+    if labels.shape != (len(cloud),):
+        shape = " x ".join(map(str, labels.shape))
+        raise InputError(f"{origin} has {shape} labels, but {path.name} has {len(cloud)} points")
+    if labels.dtype.kind not in "biuf":
+        return labels.astype(str)
+    labels = np.where(np.isnan(labels), UNLABELLED, labels.astype(np.float64))
+    if (strange := labels[(labels != np.round(labels)) | (np.abs(labels) > 2**53)]).size:
+        raise InputError(f"{origin}: labels must be whole numbers, but one is {strange[0]:g}")
+    return labels.astype(np.int64)
+
+
+def number(
+    found: Sequence[np.ndarray], unlabelled: Collection[int], folders: Sequence[Path]
+) -> tuple[list[np.ndarray], PartScheme]:
+    """Each file's labels as ids, and their names: from the first `NAMES` in `folders`, if there is one."""
+    listing = next((folder / NAMES for folder in folders if (folder / NAMES).is_file()), None)
+    names = _names(listing) if listing else {}
+    words = sorted(
+        {str(word) for labels in found if labels.dtype.kind == "U" for word in np.unique(labels)} - {""}
+    )
+    if words and not names and any(labels.dtype.kind != "U" for labels in found):
+        raise InputError(f"some files have words as labels, such as {words[0]!r}, and others have numbers")
+    known = {name: label for label, name in names.items()}
+    known |= {
+        word: label for label, word in enumerate(sorted(set(words) - set(known)), max(names, default=-1) + 1)
+    }
+    names = {label: name for name, label in known.items()} | names
+
+    parts = []
+    for labels in found:
+        if labels.dtype.kind == "U":
+            own, rows = np.unique(labels, return_inverse=True)
+            labels = np.array([known.get(word, UNLABELLED) for word in own])[rows]
+        parts.append(np.where((labels < 0) | np.isin(labels, list(unlabelled)), UNLABELLED, labels))
+    ids = sorted({int(label) for labels in parts for label in np.unique(labels)} - {UNLABELLED})
+    if not 0 < len(ids) <= MOST_LABELS:
+        raise InputError(f"the files have {len(ids):,} different labels; check data.label_field")
+    return parts, PartScheme({label: names.get(label, str(label)) for label in ids})
+
+
+def _field(cloud: PointCloud, path: Path, field: str | None) -> np.ndarray:
+    if field in cloud.fields:
+        return cloud.fields[field]
+    # CloudCompare puts "scalar_" before a field's name.
+    plain = {name.lower().removeprefix("scalar_"): values for name, values in cloud.fields.items()}
+    for name in [field.lower()] if field else USUAL_FIELDS:
+        if name in plain:
+            return plain[name]
+    fields = f"its fields are {', '.join(cloud.fields)}" if cloud.fields else "it has no fields"
+    if field:
+        raise InputError(f"{path} has no field {field!r}; {fields}")
+    raise InputError(
+        f"{path} has no labels: {fields}; set data.label_field, or put {path.stem}.labels beside it"
+    )
+
+
+def _label_file(path: Path, cloud: Path, count: int) -> np.ndarray:
+    try:
+        if path.suffix.lower() == ".npy":
+            return np.load(path, allow_pickle=False)
+        if path.suffix.lower() == ".label" and cloud.suffix.lower() == ".bin":
+            return np.frombuffer(path.read_bytes(), "<u4") & 0xFFFF  # SemanticKITTI keeps instances above
+    except (ValueError, EOFError, OSError) as error:
+        raise InputError(f"{path} is not a whole array of labels: {error}") from error
+    lines = [line.strip('",; ') for line in read_lines(path)]
+    titled = len(lines) == count + 1 and lines[0][:1].isalpha()
+    try:
+        return np.array(lines[titled:], np.float64)
+    except ValueError:
+        if not all(any(map(str.isalpha, line)) for line in lines[titled:]):
+            raise InputError(f"{path} must hold one label on each line: all numbers, or all words") from None
+        return np.array(lines[titled:])
+
+
+def _names(listing: Path) -> dict[int, str]:
+    """Lines of "ID NAME", or names alone for the ids 0, 1, 2 and so on."""
+    lines = read_lines(listing)
+    matches = [match for line in lines if (match := re.fullmatch(r"(-?\d+)[\s,;:=]+(.+)", line))]
+    if len(matches) == len(lines):
+        return {int(match[1]): match[2] for match in matches}
+    if matches:
+        raise InputError(f"{listing}: start every line with an id, or none")
+    return dict(enumerate(lines))

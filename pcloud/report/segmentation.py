@@ -1,0 +1,26 @@
+"""Pictures of a segmenter's score."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from pcloud.data.shapes import Shapes
+from pcloud.evaluation import PartScore
+from pcloud.report.clouds import by_label, draw_panels, make_panel
+
+
+def draw_comparisons(
+    score: PartScore, shapes: Shapes, items: Sequence[int], path: Path, plain: Callable[[str], str] = str
+) -> None:
+    """Each shape's truth, and its prediction beside it in the same colours. Names pass through `plain`."""
+    panels = []
+    for item in items:
+        truth, predicted = score.truth[item], score.predicted[item]
+        names = {
+            row: plain(name)
+            for row, name in enumerate(score.scheme.names.values())
+            if row in truth or row in predicted
+        }
+        captions = f"{plain(shapes.names[item])}\ntruth", f"mIoU {score.shape_iou(item):.0%}\nprediction"
+        for labels, caption in zip((truth, predicted), captions, strict=True):
+            panels.append(make_panel(shapes.cloud(item), caption, by_label(labels, names), up=shapes.up))
+    draw_panels(panels, path)

@@ -1,0 +1,36 @@
+"""Choose the task that the data calls for."""
+
+from pcloud.data.shapes import PartScheme
+from pcloud.geometry import GeometrySettings
+from pcloud.inference.model_file import ModelFile, build_segmenter
+from pcloud.models import PctClassifier, PctSettings
+from pcloud.tasks.classification import ShapeClassification
+from pcloud.tasks.optimiser import Optimisation
+from pcloud.tasks.segmentation import PartSegmentation
+from pcloud.tasks.task import Task
+
+
+def make_task(
+    classes: list[str],
+    scheme: PartScheme | None,
+    geometry: GeometrySettings,
+    network: PctSettings = PctSettings(),
+    optimisation: Optimisation = Optimisation(),
+    label_smoothing: float = 0.2,
+) -> Task:
+    """A new classifier or, if the data has parts, a new segmenter, with its loss and optimiser.
+
+    Args:
+        classes: the class names, from the data.
+        scheme: the parts, from the data.
+        geometry: the data's geometry settings.
+        network: the architecture.
+        optimisation: learning rates and their schedule.
+        label_smoothing: the share of each target that is spread over all classes.
+    """
+    if scheme is None:
+        file = ModelFile(PctClassifier(network, geometry, len(classes)), dict(enumerate(classes)), {})
+        return ShapeClassification(file, optimisation, label_smoothing)
+    segmenter = build_segmenter(network, geometry, scheme.names, scheme.categories)
+    file = ModelFile(segmenter, scheme.names, {}, categories=scheme.categories)
+    return PartSegmentation(file, optimisation, label_smoothing)

@@ -1,0 +1,39 @@
+"""What every training task shares: its optimiser, its logging, and its model file."""
+
+import math
+from typing import Any
+
+import torch
+from lightning import LightningModule
+
+from pcloud.errors import InputError
+from pcloud.inference.model_file import ModelFile
+from pcloud.tasks.optimiser import MuonAdamW, Optimisation
+
+
+class Task(LightningModule):
+    """Trains the network of a model file. Subclasses give the loss and the metrics."""
+
+    def __init__(self, file: ModelFile, optimisation: Optimisation, label_smoothing: float) -> None:
+        super().__init__()
+        if len(file.names) < 2:
+            raise InputError(
+                f"training needs at least two classes, but the data has only {list(file.names.values())}"
+            )
+        if not 0 <= label_smoothing < 1:
+            raise InputError(f"model.label_smoothing must be from 0 to below 1, not {label_smoothing}")
+        self.file, self.network = file, file.network
+        self.optimisation, self.label_smoothing = optimisation, label_smoothing
+
+    def _log(self, size: int, **values: Any) -> None:
+        self.log_dict(values, prog_bar=True, on_step=False, on_epoch=True, batch_size=size, sync_dist=True)
+
+    def configure_optimizers(self) -> Any:
+        optimiser = MuonAdamW(self.network, self.network.hidden_matrices(), self.optimisation)
+        if not 0 <= self.trainer.estimated_stepping_batches < math.inf:
+            raise InputError("the learning rate needs an end to fall to; set trainer.max_epochs")
+        steps = int(self.trainer.estimated_stepping_batches)
+        schedule = torch.optim.lr_scheduler.LambdaLR(
+            optimiser, lambda step: self.optimisation.factor(step, steps)
+        )
+        return {"optimizer": optimiser, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}

@@ -1,0 +1,43 @@
+"""Start a new model from a trained one."""
+
+import torch
+
+from pcloud.errors import InputError
+from pcloud.inference.model_file import ModelFile
+from pcloud.models import PctSegmenter
+
+ENCODER = ("tokeniser.", "blocks.", "widen.")
+
+
+@torch.no_grad()
+def transfer(trained: ModelFile, new: ModelFile) -> None:
+    """Copy all the weights that the two share. Classes, parts and categories are matched by name.
+
+    A classifier and a segmenter share the encoder alone.
+
+    Raises:
+        InputError: their encoders differ in size.
+    """
+    old, fresh = trained.network.state_dict(), new.network.state_dict()
+    output = next(name for name, layer in new.network.named_modules() if layer is new.network.output)
+    names = list(trained.names.values()), list(new.names.values())
+    by_row = {output: names}
+    if isinstance(new.network, PctSegmenter):
+        by_row |= dict.fromkeys(("category", "recognise"), (list(trained.categories), list(new.categories)))
+
+    for name, tensor in fresh.items():
+        layer = name.rpartition(".")[0] or name
+        if type(trained.network) is not type(new.network) and not name.startswith(ENCODER):
+            continue
+        if name not in old or old[name].shape[layer in by_row :] != tensor.shape[layer in by_row :]:
+            raise InputError(
+                f"the network differs in {layer} from that of --init; leave out the model.network and "
+                "data.geometry keys that change its size"
+            )
+        if layer not in by_row:
+            tensor.copy_(old[name])
+            continue
+        before, now = by_row[layer]
+        for row, label in enumerate(now):
+            if label in before:
+                tensor[row] = old[name][before.index(label)]
