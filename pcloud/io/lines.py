@@ -1,5 +1,7 @@
 """Lines of numbers, as the text forms of PLY, PCD, OFF and OBJ hold them."""
 
+import re
+
 import numpy as np
 
 from pcloud.errors import InputError
@@ -7,7 +9,23 @@ from pcloud.errors import InputError
 
 def filled_lines(text: str) -> list[str]:
     """The lines that are not blank, whichever line ending they have."""
+    check_last_number(text)
     return [line for line in text.splitlines() if line.strip()]
+
+
+def check_last_number(text: str) -> None:
+    """Refuse text that stops inside a number, which shows where all other lines pad theirs to one length."""
+    *earlier, last = text[-4096:].split("\n")
+    ending = re.search(r"(?:\.(\d*)|[\s,;]-?\d+)\Z", last)
+    matches = [re.search(r"\.(\d+)\s*\Z", line) for line in earlier[1:][-30:]]
+    decimals = [match[1] for match in matches if match]
+    even = len(decimals) == len(matches) >= 8 and len({*map(len, decimals)}) == 1
+    padded = even and any(len(digits) > 1 and digits.endswith("0") for digits in decimals)
+    if ending and padded and len(ending[1] or "") < len(decimals[0]):
+        raise InputError(
+            f"the last line, {last[-60:]!r}, has fewer decimals than the others and no line ending: "
+            "it is cut short; copy it again, or end the line if it is whole"
+        )
 
 
 def check_line_count(found: int, promised: int, promise: str) -> None:

@@ -4,6 +4,8 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
+
 from pcloud.cloud import PointCloud
 from pcloud.errors import InputError
 from pcloud.io.e57 import read_e57
@@ -54,7 +56,8 @@ def read(path: str | os.PathLike[str]) -> PointCloud:
                 raise InputError("this is a Git LFS pointer, not the data; fetch it with git lfs pull")
         if path.suffix.lower() not in READERS:
             raise InputError(f"cannot read this type of file; convert it to one of {', '.join(READABLE)}")
-        cloud = READERS[path.suffix.lower()](path)
+        with np.errstate(invalid="ignore"):  # a sensor's NaN may be of the signalling kind
+            cloud = READERS[path.suffix.lower()](path)
         if len(cloud) == 0:
             raise InputError("the file holds no points")
     except InputError as error:

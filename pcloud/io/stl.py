@@ -27,6 +27,7 @@ def read_stl(path: Path) -> PointCloud:
         # Names go, because trimesh would take a keyword inside one for the real thing.
         text = path.read_text(encoding="utf-8-sig", errors="replace").lower()
         text = re.sub(r"(?m)^[ \t]*(end)? ?(solid).*", r"\1\2", text)
+        text = re.sub(r"normal.*", "", text)  # they follow from the vertices, and tools spell NaN many ways
         if not text.rstrip("\x1a \t\n").endswith("endsolid"):
             raise InputError("the last solid has no endsolid: it is cut short; export it again")
         triangles = text.count("endloop")

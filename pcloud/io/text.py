@@ -12,6 +12,7 @@ from pcloud.cloud import PointCloud
 from pcloud.errors import InputError
 from pcloud.io.columns import COLORS, NORMALS, POSITIONS, check_distinct, find, from_columns
 from pcloud.io.flattening import checked_colors, flattened, named
+from pcloud.io.lines import check_last_number
 from pcloud.io.text_layout import MISSING, SPACES, Layout, cells, find_layout
 from pcloud.io.unnamed_columns import guessed_names
 
@@ -28,6 +29,7 @@ def read_text(path: Path) -> PointCloud:
         raise InputError(f"byte {error.start} is not UTF-8; save it as text in UTF-8") from error
     if "\0" in text:
         raise InputError("it holds zero bytes, so it is damaged or not UTF-8; save it as text in UTF-8")
+    check_last_number(text)
     layout = find_layout(text.split("\n"))
     del text
     columns = _parsed(layout)
@@ -168,7 +170,7 @@ def _numbers(columns: dict[str, Any], numeric: list[str], layout: Layout) -> dic
             values[name] = spelled.to_numpy(object).astype(np.float64)
             with_comma += written[written.str.contains(",")].items()
             with_point |= bool(written.str.contains(".", regex=False).any())
-        elif name in numeric or (layout.names is None and wrong.mean() < 0.5):
+        elif name in numeric or _are_spoilt_numbers(written, wrong, layout):
             row = wrong.idxmax()
             raise InputError(
                 f"line {layout.numbers[row]} has {written[row][:40]!r} for {name}, which is not a plain "
@@ -184,6 +186,12 @@ def _numbers(columns: dict[str, Any], numeric: list[str], layout: Layout) -> dic
             "save it with decimal points and no thousands separators"
         )
     return values
+
+
+def _are_spoilt_numbers(written: Any, wrong: Any, layout: Layout) -> bool:
+    """Whether a column that is not all numbers was meant to be: it has a slip, or a second delimiter."""
+    mixed = layout.delimiter == SPACES and written[wrong].str.match(r"-?[\d.]+[,;]").any()
+    return bool(mixed or (layout.names is None and wrong.mean() < 0.5))
 
 
 def _check_coordinates(axes: list[np.ndarray], places: list[int], layout: Layout) -> None:

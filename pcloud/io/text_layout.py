@@ -12,9 +12,10 @@ from pcloud.io.columns import POSITIONS, find, plain
 SPACES = " "  # stands for any run of white space
 DELIMITERS = (";", "\t", "|", ",", SPACES)
 COMMENTS = ("#", "//", "%")
-MISSING = ("", "nan", "NaN", "NAN", "-nan", "-nan(ind)", "NA", "N/A", "#N/A", "null", "NULL")
+MISSING = ("", "nan", "NaN", "NAN", "-nan", "-nan(ind)", "NA", "N/A", "n/a", "#N/A", "null", "NULL")
 NUMBER = re.compile(r"[-+\u2212]?((\d+([.,]\d+)*\.?|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 COUNT = re.compile(r'\s*"?(\d{1,30})"?[\s,;]*')
+SPREADSHEET_ERROR = re.compile(r"\s*#(N/A|[A-Z/0]+[!?]|#{3,}[,;])")
 FILLER = ' \t,;|"\x1a\xa0'  # all that a spreadsheet's empty row holds
 
 
@@ -31,16 +32,20 @@ class Layout(NamedTuple):
 def find_layout(lines: list[str]) -> Layout:
     """Separate the rows from titles, comments, the header, count lines and empty rows."""
     start, names, header_delimiter = _header(lines)
+    starts_with_text = names is not None and names[0] not in (find(names, POSITIONS) or ())
+
+    def is_blank(line: str) -> bool:
+        if not _is_comment(line):
+            return not line.strip(FILLER)
+        # Where the first column is not a coordinate, `#12` may be a point's name.
+        row = cells(line, header_delimiter or SPACES) if starts_with_text else []
+        return len(row) != len(names or ()) or _numbers(row) < 3
+
     title = None
-    while start < len(lines) and not _begins_rows(lines[start], names is not None):
-        if lines[start].strip(FILLER) and not _is_comment(lines[start]):
-            title = start
+    while start < len(lines) and (is_blank(lines[start]) or not _begins_rows(lines[start], bool(names))):
+        title = title if is_blank(lines[start]) else start
         start += 1
-    filled = [
-        number
-        for number, line in enumerate(lines[start:], start + 1)
-        if line.strip(FILLER) and not _is_comment(line)
-    ]
+    filled = [number for number, line in enumerate(lines[start:], start + 1) if not is_blank(line)]
     # A count may stand before the title or the header, as well as before each scan.
     counts = [number for number, line in enumerate(lines[:start], 1) if COUNT.fullmatch(line)][-1:]
     if counts:
@@ -51,6 +56,8 @@ def find_layout(lines: list[str]) -> Layout:
 
     rows = [lines[number - 1] for number in filled]
     delimiter = _delimiter(rows[0], header_delimiter)
+    if delimiter == SPACES:
+        rows = [row.rstrip(" \t,;") for row in rows]
     if names is None and title is not None:
         _check_title(lines[title], title + 1, rows[0], delimiter)
     return Layout(rows, filled, delimiter, names, bool(counts))
@@ -59,7 +66,7 @@ def find_layout(lines: list[str]) -> Layout:
 def cells(line: str, delimiter: str) -> list[str]:
     """A line's cells, without quotes or the spaces around them."""
     if delimiter == SPACES:
-        line = " ".join(line.split())
+        line = " ".join(line.rstrip(" \t,;").split())
     try:
         return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
     except csv.Error as error:
@@ -67,7 +74,7 @@ def cells(line: str, delimiter: str) -> list[str]:
 
 
 def _is_comment(line: str) -> bool:
-    return line.lstrip().startswith(COMMENTS) and not line.startswith("#N/A")
+    return line.lstrip().startswith(COMMENTS) and not SPREADSHEET_ERROR.match(line)
 
 
 def _numbers(row: list[str]) -> int:
@@ -99,13 +106,15 @@ def _header(lines: list[str]) -> tuple[int, list[str] | None, str | None]:
 
 def _begins_rows(line: str, after_header: bool) -> bool:
     """A damaged first row must count as a row, to be refused, and not be skipped as a title."""
-    if not line.strip(FILLER) or _is_comment(line) or COUNT.fullmatch(line):
+    if COUNT.fullmatch(line):
         return False
+    if SPREADSHEET_ERROR.match(line):
+        return True
     splits = [[cell for cell in cells(line, delimiter) if cell] for delimiter in DELIMITERS]
     if any(len(row) >= 3 and all(cell in MISSING for cell in row[:3]) for row in splits):
         return True
     if after_header:  # only a row of units or a rule is skipped
-        return any(map(_numbers, splits))
+        return any(map(_numbers, splits)) or bool(re.search(r"(?<![^\W\d_])\d", line))
     return any(
         _numbers(row) >= 2 and (2 * _numbers(row) > len(row) or _numbers(row[:2]) == 2) for row in splits
     )
@@ -142,8 +151,9 @@ def _check_title(line: str, number: int, row: str, delimiter: str) -> None:
     words, width = ([cell for cell in cells(each, delimiter) if cell] for each in (line, row))
     axes = {name for spelling in POSITIONS for name in spelling} | {"north", "east", "lat", "lon", "latitude"}
     harmless = delimiter == SPACES and len(width) == 3 and not axes & {plain(word) for word in words}
+    harmless &= sum(word.lstrip("+-")[:1].isdigit() for word in words) < 2
     if len(words) >= 2 and len(words) == len(width) and not harmless:
         raise InputError(
-            f"line {number} seems to name the columns, but not x, y and z: {line.strip()[:60]!r}; "
-            "rename three of them, or remove the line"
+            f"line {number} is not a point, and its names are not x, y and z: {line.strip()[:60]!r}; "
+            "rename three columns, write plain numbers, or remove the line"
         )

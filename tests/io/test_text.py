@@ -26,6 +26,7 @@ SAVED = {
     "title alone": "My point cloud\n" + SPACED,
     "empty rows": CSV.replace("\n", "\n\n,,\n"),
     "trailing delimiter": CSV.replace("\n", ",\n"),
+    "spaces and a trailing comma": SPACED.replace("\n", ",\n"),
     "decimal commas": CSV.replace(",", ";").replace(".", ","),
     "decimal commas and spaces": SPACED.replace(".", ","),
     "quoted decimal commas": QUOTED.replace(".", ",").replace(";", ","),
@@ -75,6 +76,11 @@ def test_unnamed_columns(tmp_path, rest, colors, normals, fields):
     )
 
 
+def test_a_name_is_not_taken_for_a_comment(tmp_path):
+    cloud = read(tmp_path, "id,x,y,z\n#1,1,2,3\n# a note\n#2,4,5,6\n", "a.csv")
+    assert cloud.fields["id"].tolist() == ["#1", "#2"]
+
+
 def test_leica_intensity_comes_before_the_colours(tmp_path):
     cloud = read(tmp_path, "1\n1.5 2 3 100 255 0 0\n", "a.pts")
     assert cloud.fields["intensity"].tolist() == [100] and cloud.colors.tolist() == [[1, 0, 0]]
@@ -89,6 +95,12 @@ REFUSALS = [
     (CSV[:-5], "line 4 has 2 columns"),
     (CSV + "1,2,3,4\n", "line 5 has 4 columns"),
     ("1 2\n" + SPACED, "line 2 has 3 columns"),
+    ("1.50 2.50 3.50\n" * 12 + "1.50 2.50 3.", "fewer decimals"),
+    (CSV.replace("500003", "#DIV/0!"), "line 4 has '#DIV/0!'"),
+    ("1.5m 2.5m 3.5m\n" + SPACED, "line 1 is not a point"),
+    (SPACED.replace("\n", " 7,oak\n"), "line 1 has '7,oak'"),
+    ("x,y,z\n1m,2m,3m\n" + BODY, "line 2 has '1m'"),
+    ("x,y,z\n#REF!,#REF!,#REF!\n" + BODY, "line 2 has '#REF!'"),
     ("1 2\n3 4\n", "need three"),
     (CSV.replace("2.25", "2.25m"), "line 3 has '2.25m'"),
     (BODY.replace("-1.5", "?"), "line 1 has '\\?'"),
