@@ -1,7 +1,7 @@
 # The shipped `shapenetpart`: a WIRE point cloud transformer that labels parts, sized for a CPU.
 seed_everything: 0
 trainer:
-  max_epochs: 40
+  max_epochs: 24
   check_val_every_n_epoch: 4
 data:
   name: shapenetpart
