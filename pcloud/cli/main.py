@@ -10,7 +10,9 @@ from pcloud.cli.terminal import REFUSED, Parser, complain
 from pcloud.errors import InputError
 
 COMMANDS = {
-    "predict": ("predict", "say what the shapes in your files are"),
+    "predict": ("predict", "name the shapes in your files, or label their points"),
+    "info": ("info", "describe a file, a dataset or a model"),
+    "view": ("view", "show a file in a window, or draw it"),
     "train": ("train", "train a model from a YAML config"),
     "eval": ("evaluate", "score a model, or check its invariance"),
 }

@@ -1,99 +1,136 @@
-"""`pcloud predict`: classify the user's own files."""
+"""`pcloud predict`: classify or segment the user's own files."""
 
-import csv
-import json
+from __future__ import annotations
+
+from argparse import Namespace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from pcloud.cli.terminal import REFUSED, Parser, complain, count, note, print_json, print_table, track
-from pcloud.errors import InputError
-from pcloud.io.atomic import replacing
+from pcloud.cli.terminal import (
+    REFUSED,
+    Parser,
+    caption,
+    complain,
+    count,
+    note,
+    plain,
+    print_json,
+    track,
+    warnings_as_notes,
+)
+from pcloud.errors import InputError, check_choice
+
+if TYPE_CHECKING:
+    from pcloud.cli.classify import Classifying
+    from pcloud.cli.inputs import Input
+    from pcloud.cli.segment import Segmenting
+    from pcloud.report.clouds import Panel
+
+PICTURED = 24
 
 
 def _parser() -> Parser:
-    parser = Parser(prog="pcloud predict", description="Say what the shapes in your files are.")
+    parser = Parser(
+        prog="pcloud predict", description="Name the shapes in your files, or label their points."
+    )
     parser.add_argument("model", help="a shipped name such as modelnet40, a model file or a run folder")
-    parser.add_argument("files", nargs="+", metavar="file", help="OFF meshes or .npy arrays of points")
-    parser.add_argument("-o", "--out", type=Path, help="also write the answers to a .csv or .json file")
-    parser.add_argument("--overwrite", action="store_true", help="let --out replace a file")
-    parser.add_argument("--up", default="z", help="the axis that points up: x, y, z (default), or --up=-y")
-    parser.add_argument("--top", type=count, default=3, help="how many classes to list (default 3)")
+    parser.add_argument(
+        "files", nargs="+", metavar="file", help="files, folders, or patterns such as '**/*.ply'"
+    )
+    parser.add_argument(
+        "-o",
+        "--out",
+        help="a .csv or .json file for a classifier's answers; a file or folder for labelled points",
+    )
+    parser.add_argument("--picture", type=Path, help=f"draw the first {PICTURED} answers in this .png file")
+    parser.add_argument("--overwrite", action="store_true", help="let --out and --picture replace files")
+    parser.add_argument("--up", help="the axis that points up: x, y, z or --up=-y (default: the model's own)")
     parser.add_argument("--backend", help="the neighbour search: auto, kdtree or faiss")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
+    classifiers, segmenters = map(parser.add_argument_group, ("classifiers", "segmenters"))
+    classifiers.add_argument("--top", type=count, help="how many classes to list (default 3)")
+    segmenters.add_argument("--category", help="such as Chair (default: inferred for each file)")
+    segmenters.add_argument(
+        "--format", help="for the files in a folder, such as laz (default: each input's own, or else ply)"
+    )
+    segmenters.add_argument("--field", help="the name of the field that gets the labels (default label)")
     return parser
 
 
 def run(arguments: list[str]) -> int:
-    """Classify each file. A bad one is named and skipped, and the exit code is then 2."""
+    """Answer for each file. A bad one is named and skipped, and the exit code is then 2."""
     options = _parser().parse_intermixed_args(arguments)
-    if options.out and options.out.suffix.lower() not in (".csv", ".json"):
-        raise InputError(f"{options.out}: a classifier's answers go to a .csv or .json file")
-    if options.out and options.out.exists() and not options.overwrite:
-        raise InputError(f"{options.out} exists; choose another name, or pass --overwrite")
 
-    from pcloud.errors import check_choice
-    from pcloud.geometry import UP_AXES
-    from pcloud.inference import load
+    from pcloud.cli.inputs import find_inputs
+    from pcloud.cli.outputs import check_picture
 
-    check_choice("--up", options.up, UP_AXES)
-    model = load(options.model, backend=options.backend)
-    answers, refused = [], []
-    for number in track(range(len(options.files)), "Predicting"):
+    if options.picture:
+        check_picture(options.picture, options.overwrite)
+    inputs, refused = find_inputs(options.files)
+    job = _job(options, inputs)
+    for error in refused.values():
+        complain(error)
+    entries: list[dict[str, Any]] = []
+    panels: list[Panel] = []
+    for number in track(range(len(inputs)), "Predicting"):
+        file, pictured = inputs[number].name, options.picture is not None and len(panels) < PICTURED
         try:
-            answers.append(_answer(model, options.files[number], options.up, options.top))
+            entry, panel = _answer(job, file, pictured)
         except InputError as error:
             complain(error)
-            refused.append({"file": options.files[number], "error": str(error)})
+            refused[file] = error
+        else:
+            entries.append(entry)
+            panels += [panel] if panel else []
 
-    result = {"model": options.model, "results": answers, "refused": refused}
+    errors = [{"file": file, "error": str(error)} for file, error in refused.items()]
+    result = {"model": options.model, "results": entries, "refused": errors}
     if options.json:
         print_json(result)
-    elif answers:
-        print_table(("file", "class", "probability", "next"), map(_row, answers))
-    if options.out and answers:
-        _write(options.out, result)
+    elif entries:
+        job.show(entries)
+    if entries:
+        job.finish(result)
+    if panels:
+        from pcloud.report.clouds import draw_panels
+
+        draw_panels(panels, options.picture)
+        some = f" (the first {len(panels)} of {len(entries)})" if len(panels) < len(entries) else ""
+        note(f"Picture: {options.picture}{some}")
     return REFUSED if refused else 0
 
 
-def _answer(model: Any, file: str, up: str, top: int) -> dict[str, Any]:
+def _job(options: Namespace, inputs: list[Input]) -> Classifying | Segmenting:
+    """Load the model, and check every option that depends on its kind."""
+    from pcloud.cli.classify import Classifying
+    from pcloud.cli.segment import Segmenting
+    from pcloud.geometry import UP_AXES
+    from pcloud.inference import Segmenter, load
+
+    if options.up is not None:
+        check_choice("--up", options.up, UP_AXES)
+    model = load(options.model, backend=options.backend)
+    return Segmenting(model, options, inputs) if isinstance(model, Segmenter) else Classifying(model, options)
+
+
+@warnings_as_notes()
+def _answer(job: Classifying | Segmenting, file: str, pictured: bool) -> tuple[dict[str, Any], Panel | None]:
     from pcloud.io import read
 
     cloud = read(file)
     try:
-        result = model.predict(cloud, up=up)
+        entry, labelling = job.answer(file, cloud)
     except InputError as error:
         raise InputError(f"{file}: {error}") from error
-    if result.skipped:
-        note(f"{file}: skipped {result.skipped} of {len(cloud)} points that are not finite")
-    return {
-        "file": file,
-        "label": result.labels,
-        "name": result.name,
-        "score": float(result.scores.max()),
-        "points": len(cloud),
-        "skipped": result.skipped,
-        "top": [{"name": name, "score": score} for name, score in result.top(top)],
-    }
+    if entry["skipped"]:
+        note(f"{file}: skipped {entry['skipped']} of {len(cloud)} points that are not finite")
+    if not pictured:
+        return entry, None
 
+    from pcloud.report.clouds import by_label, make_panel
 
-def _row(answer: dict[str, Any]) -> tuple[str, ...]:
-    others = ", ".join(f"{other['name']} {other['score']:.1%}" for other in answer["top"][1:])
-    return answer["file"], answer["name"], f"{answer['score']:.1%}", others
-
-
-def _write(path: Path, result: dict[str, Any]) -> None:
-    columns = ("file", "label", "name", "score", "points", "skipped")
-    with (
-        replacing(path) as temporary,
-        temporary.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file,
-    ):
-        if path.suffix.lower() == ".json":
-            json.dump(result, file, indent=2)
-        else:
-            rows = ([_inert(answer[name]) for name in columns] for answer in result["results"])
-            csv.writer(file).writerows([columns, *rows])
-
-
-def _inert(cell: object) -> object:
-    """Keep a spreadsheet from running a name as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r\n")) else cell
+    coloring = None
+    if labelling is not None:
+        labels, names = labelling
+        coloring = by_label(labels, {label: plain(name) for label, name in names.items()})
+    return entry, make_panel(cloud, caption(file, job.verdict(entry)), coloring, up=job.up or job.model.up)

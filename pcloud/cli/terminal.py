@@ -3,12 +3,15 @@
 import argparse
 import json
 import sys
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NoReturn
 
 from pcloud.errors import InputError
 
 REFUSED = 2
+WIPE = "\r\x1b[K"
 
 
 class Parser(argparse.ArgumentParser):
@@ -30,14 +33,28 @@ def plain(text: object) -> str:
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(text))
 
 
+def caption(*lines: str, width: int = 44) -> str:
+    """Plain lines for a picture. A long one keeps its end, which tells files apart."""
+    shown = (plain(line) for line in lines if line)
+    return "\n".join(line if len(line) <= width else "…" + line[1 - width :] for line in shown)
+
+
 def note(message: object) -> None:
-    """One line on stderr."""
-    print(plain(message), file=sys.stderr)
+    """One line on stderr. On a terminal it first wipes a progress bar off the line."""
+    print(WIPE * sys.stderr.isatty() + plain(message), file=sys.stderr)
 
 
 def complain(error: Exception) -> None:
     """One line on stderr that says why input was refused."""
     note("pcloud: " + " ".join(line.strip() for line in str(error).split("\n")))
+
+
+@contextmanager
+def warnings_as_notes() -> Iterator[None]:
+    """Show each warning as one plain line, without the source code that gave it."""
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *where, **options: note(message)
+        yield
 
 
 def print_json(result: dict[str, Any]) -> None:
@@ -58,6 +75,17 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
     for row in rows:
         table.add_row(*(Text(plain(cell)) for cell in row))
     Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+
+
+def print_legend(keys: Iterable[tuple[str, Iterable[float]]]) -> None:
+    """A line for each name, after a patch of its colour, whose channels are in 0..1."""
+    from rich.console import Console
+    from rich.text import Text
+
+    console = Console(soft_wrap=True)
+    for name, color in keys:
+        code = "#" + bytes(round(255 * channel) for channel in color).hex()
+        console.print(Text.assemble((code, f"{code} on {code}"), " ", plain(name)))
 
 
 def track(steps: Sequence[int], title: str) -> Iterable[int]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from matplotlib.image import imread
 
 import pcloud
 from tests.support import CUBE, blob
@@ -34,6 +35,17 @@ def test_file_names_stay_text_and_nothing_is_overwritten_unasked(tiny_run, comma
     command("predict", tiny_run, name, "-o", "out.csv", "--overwrite")
 
 
+def test_a_picture_holds_the_first_answers_and_is_not_replaced_unasked(tiny_run, command, monkeypatch):
+    monkeypatch.setattr("pcloud.cli.predict.PICTURED", 2)
+    for name in ("$\\oops{$.off", "b.off", "c.off"):
+        Path(name).write_text(CUBE)
+    printed = command("predict", tiny_run, "*.off", "--picture", "a.png", "--json")
+    assert len(json.loads(printed.out)["results"]) == 3 and "the first 2 of 3" in printed.err
+    assert imread("a.png").std() > 0
+    printed = command("predict", tiny_run, ".", "--picture", "a.png", status=2)
+    assert printed.out == "" and "a.png exists" in printed.err
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -43,6 +55,9 @@ def test_file_names_stay_text_and_nothing_is_overwritten_unasked(tiny_run, comma
         (["predict", "modelnet40", "a.off"], "a.off: No such file"),
         (["predict", "modelnet40", "a.off", "--up=w"], "--up is 'w'"),
         (["predict", "modelnet40", "a.off", "-o", "a.off"], ".csv or .json"),
+        (["predict", "modelnet40", "*.off"], "matches none"),
+        (["predict", "modelnet40", "a.off", "--category=Chair"], "--category is for segmenters"),
+        (["predict", "modelnet40", "a.off", "--picture=a.off"], "must end in one of .png"),
     ],
 )
 def test_a_refusal_is_one_line(command, arguments, message):
@@ -50,7 +65,7 @@ def test_a_refusal_is_one_line(command, arguments, message):
     assert printed.out == "" and printed.err.count("\n") == 1 and message in printed.err
 
 
-@pytest.mark.parametrize("words", [[], ["predict"], ["eval", "score"]])
+@pytest.mark.parametrize("words", [[], ["predict"], ["view"], ["eval", "score"]])
 def test_help_does_not_import_torch(words):
     command = [sys.executable, "-X", "importtime", "-m", "pcloud", *words, "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)

@@ -1,0 +1,73 @@
+"""From the files, folders and patterns on a command line to the files that they mean."""
+
+import glob
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from pcloud.data.locations import files_under, is_note
+from pcloud.errors import InputError
+from pcloud.io import READABLE
+
+
+class Input(NamedTuple):
+    """A file to read."""
+
+    name: str  # as typed, or as found
+    root: Path  # the folder that was searched for it, or else its own
+
+    @property
+    def path(self) -> Path:
+        return Path(os.path.abspath(os.path.expanduser(self.name)))  # noqa: PTH100, PTH111
+
+
+def find_inputs(arguments: Sequence[str]) -> tuple[list[Input], dict[str, InputError]]:
+    """Each file once, in the order given, and the reason for each argument that led to none."""
+    found: dict[Path, Input] = {}
+    refused = {}
+    for argument in arguments:
+        try:
+            for file in _expand(argument):
+                found.setdefault(file.path, file)
+        except InputError as error:
+            refused[argument] = error
+        except OSError as error:
+            refused[argument] = InputError(f"{error.filename or argument}: {error.strerror}; check the path")
+    return list(found.values()), refused
+
+
+def _expand(argument: str) -> list[Input]:
+    if not argument:
+        raise InputError("a file's name is empty; write . for the current folder")
+    path = Path(os.path.expanduser(argument))  # noqa: PTH111 (Path's own raises on a name such as ~old.ply)
+    if path.is_dir():
+        root, files, cause = path, files_under(path), "this folder holds no file"
+    elif path.exists():
+        return [Input(argument, path.parent)]
+    elif glob.escape(argument) == argument:
+        raise InputError(f"{argument}: No such file or folder; check the path")
+    else:
+        # What exists is taken literally, so a folder may have brackets in its name too.
+        root = next(parent for parent in path.parents if parent.is_dir())
+        files, cause = (
+            _matches(root, path.relative_to(root)),
+            "this is no file, and as a pattern it matches none",
+        )
+    if not files:
+        raise InputError(f"{argument}: {cause} that pcloud reads ({' '.join(READABLE)})")
+    return [Input(str(file), root) for file in files]
+
+
+def _matches(root: Path, pattern: Path) -> list[Path]:
+    files = []
+    # Unlike Path.glob, this passes over hidden files as a shell does.
+    for name in sorted(glob.glob(str(pattern), root_dir=root, recursive=True)):  # noqa: PTH207
+        path = root / name
+        if "__MACOSX" in Path(name).parts:
+            continue
+        if path.is_dir():
+            files += files_under(path)
+        elif path.suffix.lower() in READABLE and not is_note(path):
+            files.append(path)
+    return files
