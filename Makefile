@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
+PYTORCH3D := .peers/pytorch3d
 
-.PHONY: setup setup-gpu demo test lint benchmarks
+.PHONY: setup setup-gpu demo test test-open3d test-pytorch3d lint benchmarks
 
 setup: $(READY)
 
@@ -25,6 +26,24 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest
+
+# Here and below the library is imported first, so that a broken one fails instead of skipping its tests.
+test-open3d: setup
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[open3d]'
+	$(BIN)/python -c 'import open3d'
+	$(BIN)/pytest tests/io/ecosystem/test_open3d.py tests/cli/test_view.py
+
+test-pytorch3d: setup $(PYTORCH3D)/exposed/pytorch3d
+	PYTHONPATH=$(PYTORCH3D)/exposed $(BIN)/python -c 'import pytorch3d.structures'
+	PYTHONPATH=$(PYTORCH3D)/exposed $(BIN)/pytest tests/io/ecosystem/test_pytorch3d.py
+	$(BIN)/python benchmarks/against_pytorch3d.py $(PYTORCH3D)/bin/python
+
+# This build brings its own Python and torch. The link shows .venv the one package, whose
+# structures are pure Python.
+$(PYTORCH3D)/exposed/pytorch3d:
+	micromamba create --yes --prefix ./$(PYTORCH3D) --override-channels --channel conda-forge 'pytorch3d=0.7.4=cpu*'
+	mkdir -p $(@D)
+	ln -s "$$($(PYTORCH3D)/bin/python -c 'import pytorch3d; print(pytorch3d.__path__[0])')" $@
 
 lint: setup
 	$(BIN)/ruff check .
