@@ -1,6 +1,7 @@
-"""What each position encoding adds on ModelNet40, at one short budget (configs/ablation.yaml).
+"""What each position encoding adds, at one short budget (configs/ablation.yaml).
 
-Prints accuracy on the validation part after the last epoch. Finished runs are not trained again.
+Prints accuracy on ModelNet40, or instance mIoU on ShapeNetPart, for the validation part after the last
+epoch. Finished runs are not trained again.
 """
 
 import argparse
@@ -18,9 +19,16 @@ INVARIANT = [
     "--data.geometry.signs=soft",
     "--data.augmentation.reorder=0.3",
 ]
+PARTS = [
+    "--data.name=shapenetpart",
+    "--trainer.max_epochs=2",
+    "--data.batch_size=32",
+    "--data.queries=128",
+    "--model.label_smoothing=0",
+]
 
 # The overrides of each setting, and how many seeds each encoding gets in it.
-SETTINGS: dict[str, tuple[list[str], dict[str, int]]] = {
+MODELNET: dict[str, tuple[list[str], dict[str, int]]] = {
     "softmax": ([], {"none": 3, "rope": 1, "wire": 3}),
     "invariant": ([*INVARIANT, NETWORK + "relations=true"], {"none": 3, "wire": 3}),
     "linear-relu": ([NETWORK + "attention=relu"], {"none": 1, "rope": 1, "wire": 1}),
@@ -31,11 +39,17 @@ SETTINGS: dict[str, tuple[list[str], dict[str, int]]] = {
     "scale-0.1": ([NETWORK + "wire_scale=0.1"], {"wire": 1}),
     "scale-1": ([NETWORK + "wire_scale=1.0"], {"wire": 1}),
 }
+SHAPENET = {
+    "parts": (PARTS, {"none": 3, "rope": 1, "wire": 3}),
+    "parts-invariant": ([*PARTS, *INVARIANT], {"none": 1, "wire": 1}),
+}
+DATASETS = {"modelnet40": MODELNET, "shapenetpart": SHAPENET}
+SETTINGS = MODELNET | SHAPENET
 ENCODINGS = ("none", "rope", "wire")
 
 
 def accuracy(setting: str, encoding: str, seed: int, root: str) -> float:
-    """Train one run, or resume it, and return its last validation accuracy in percent."""
+    """Train one run, or resume it, and return its last validation figure in percent."""
     folder = Path("runs", "ablation", f"{setting}-{encoding}-{seed}")
     command = ["train", "--config=ablation", f"--data.root={root}", f"--out={folder}"]
     command += [f"--seed_everything={seed}", f"{NETWORK}encoding={encoding}", *SETTINGS[setting][0]]
@@ -43,7 +57,8 @@ def accuracy(setting: str, encoding: str, seed: int, root: str) -> float:
         if status := pcloud(command):
             sys.exit(status)
     with (folder / "metrics.csv").open() as file:
-        return 100 * float(list(csv.DictReader(file))[-1]["val_accuracy"])
+        last = list(csv.DictReader(file))[-1]
+    return 100 * float(last["val_instance_miou" if setting in SHAPENET else "val_accuracy"])
 
 
 def cell(accuracies: list[float]) -> str:
@@ -55,14 +70,15 @@ def cell(accuracies: list[float]) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data.root", dest="root", default="datasets/modelnet40")
-    parser.add_argument("--only", nargs="+", choices=SETTINGS, default=list(SETTINGS))
+    parser.add_argument("--data.name", dest="name", choices=DATASETS, default="modelnet40")
+    parser.add_argument("--data.root", dest="root")
+    parser.add_argument("--only", nargs="+", choices=SETTINGS)
     options = parser.parse_args()
-    rows = []
-    for setting in options.only:
+    rows, root = [], options.root or f"datasets/{options.name}"
+    for setting in options.only or DATASETS[options.name]:
         seeds = SETTINGS[setting][1]
         cells = [
-            cell([accuracy(setting, encoding, seed, options.root) for seed in range(seeds.get(encoding, 0))])
+            cell([accuracy(setting, encoding, seed, root) for seed in range(seeds.get(encoding, 0))])
             for encoding in ENCODINGS
         ]
         rows.append(f"| {setting} | {' | '.join(cells)} |")

@@ -95,7 +95,8 @@ def _field(cloud: PointCloud, path: Path, field: str | None) -> np.ndarray:
         return cloud.fields[field]
     # CloudCompare puts "scalar_" before a field's name.
     plain = {name.lower().removeprefix("scalar_"): values for name, values in cloud.fields.items()}
-    for name in [field.lower()] if field else USUAL_FIELDS:
+    last_unnamed = [name for name in plain if re.fullmatch(r"column_\d+", name)][-1:]
+    for name in [field.lower()] if field else [*USUAL_FIELDS, *last_unnamed]:
         if name in plain:
             return plain[name]
     fields = f"its fields are {', '.join(cloud.fields)}" if cloud.fields else "it has no fields"

@@ -109,7 +109,7 @@ def _header(head: bytes) -> tuple[list[Element], bool, int]:
     end = re.search(rb"[\r\n][ \t]*end_header[ \t]*(\r\n|\n|\r)", head)
     if end is None:
         raise InputError("the header has no end_header: it is cut short; export it again")
-    form, types, elements = None, dict[str, np.dtype](), list[Element]()
+    form, types, elements = "", dict[str, np.dtype](), list[Element]()
     for line in head[: end.start()].decode(errors="replace").splitlines():
         try:
             match line.split():

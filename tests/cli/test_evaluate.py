@@ -41,3 +41,20 @@ def test_class_names_stay_text(tmp_path, command):
 def test_missing_data_is_one_line(command):
     printed = command("eval", "score", "modelnet40", "--json", status=2)
     assert printed.out == "" and printed.err.count("\n") == 1 and "datasets/modelnet40" in printed.err
+
+
+def test_a_segmenter_gets_both_mious_a_table_and_pictures(command, segmenter_run):
+    printed = command("eval", "score", segmenter_run, "--split=validation", "-o", "out").out
+    assert all(words in printed for words in ("Instance mIoU", "class mIoU", "point accuracy", "Lamp"))
+    command("eval", "score", segmenter_run, "--split=validation", "--infer-category", "-o", "out")
+    result = json.loads(command("eval", "invariance", segmenter_run, "--shapes=3", "-o", "out", "--json").out)
+    assert result["passed"] and 0.5 < result["transforms"]["noise"]["label_agreement"] < 1
+    page = Path("out/report.html").read_text()
+    assert "categories inferred rightly" in page and page.count("<img") == 5
+
+
+def test_a_model_is_not_scored_on_the_other_kind_of_data(command, segmenter_run, tiny_run):
+    assert "is a segmenter" in command("eval", "score", segmenter_run, "--data.name=generated", status=2).err
+    assert (
+        "is a classifier" in command("eval", "score", tiny_run, "--data.name=generated-parts", status=2).err
+    )

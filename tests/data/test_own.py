@@ -109,6 +109,11 @@ def test_label_fields_names_and_unlabelled_ids(tmp_path):
     assert list(labelled(tmp_path, label_field="other").scheme.names) == [1, 3, 8, 41]
 
 
+def test_the_last_column_of_a_file_without_a_header(tmp_path):
+    np.savetxt(tmp_path / "a.txt", np.column_stack([blob(6), blob(6, 1)[:, 0], IDS]))
+    assert labelled(tmp_path).parts[0].tolist() == IDS.tolist()
+
+
 def test_words_as_labels(tmp_path):
     fill(tmp_path, "a.xyz", "b.xyz")
     (tmp_path / "a.labels").write_text("top\nleg\n" * 3)
