@@ -56,3 +56,4 @@ benchmarks: setup
 	$(BIN)/python benchmarks/knn.py
 	$(BIN)/python benchmarks/spectral.py
 	$(BIN)/python benchmarks/predict.py
+	$(BIN)/python benchmarks/reading.py

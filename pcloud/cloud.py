@@ -16,6 +16,14 @@ class LasSource(NamedTuple):
     white: int  # the stored value of a full colour: 65535 by the standard, 255 in many files
 
 
+class PcdSource(NamedTuple):
+    """What a PCD header says beyond its fields."""
+
+    width: int
+    height: int  # more than 1 if the points are the pixels of an image
+    viewpoint: tuple[float, ...]  # the sensor's position, and its rotation as a quaternion
+
+
 @dataclass(eq=False)
 class PointCloud:
     """Points in file order and at full precision. Rows that hold NaN are kept.
@@ -28,6 +36,7 @@ class PointCloud:
         fields: any other values per point, each (N, ...).
         source: the file that the cloud was read from, which `write` does not replace unasked.
         las: the header of a LAS or LAZ source, which `write` carries into LAS and LAZ.
+        pcd: the grid and viewpoint of a PCD source, which `write` carries into PCD.
     """
 
     points: np.ndarray
@@ -37,6 +46,7 @@ class PointCloud:
     fields: dict[str, np.ndarray] = field(default_factory=dict)
     source: Path | None = None
     las: LasSource | None = field(default=None, repr=False)
+    pcd: PcdSource | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         self.points = _triples("points", self.points).astype(np.float64, copy=False)

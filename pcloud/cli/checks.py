@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pcloud.cli.terminal import plain, track
+from pcloud.cli.terminal import note, plain, track
 from pcloud.data.shapes import Shapes
 from pcloud.evaluation import check_invariance, observe, score, score_parts
 from pcloud.evaluation.transforms import TRANSFORMS
@@ -41,6 +41,9 @@ def classification(model: Classifier, shapes: Shapes, options: Namespace, stem: 
 
 def segmentation(model: Segmenter, shapes: Shapes, options: Namespace, stem: Path) -> dict[str, Any]:
     """mIoU, and typical and bad predictions beside their truth."""
+    if (labelled := shapes.labelled()) and len(labelled) < len(shapes):
+        note(f"Leaving out {len(shapes) - len(labelled)} shapes with no labelled point")
+        shapes = labelled
     result = score_parts(
         model,
         shapes,

@@ -3,9 +3,11 @@
 import csv
 import json
 from argparse import Namespace
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from pcloud.cli.inputs import Input
 from pcloud.cli.outputs import check_free
 from pcloud.cli.terminal import print_table
 from pcloud.cloud import PointCloud
@@ -20,7 +22,7 @@ COLUMNS = ("file", "label", "name", "score", "points", "skipped")
 class Classifying:
     """Name each shape, and write all the answers to one file."""
 
-    def __init__(self, model: Classifier, options: Namespace) -> None:
+    def __init__(self, model: Classifier, options: Namespace, inputs: Sequence[Input]) -> None:
         for flag in ("category", "format", "field"):
             if getattr(options, flag) is not None:
                 raise InputError(f"--{flag} is for segmenters, and {options.model} is a classifier")
@@ -29,6 +31,8 @@ class Classifying:
         if self.out is not None:
             if self.out.suffix.lower() not in (".csv", ".json"):
                 raise InputError(f"{self.out}: a classifier's answers go to a .csv or .json file")
+            if self.out.resolve() in {file.path.resolve() for file in inputs}:
+                raise InputError(f"the answers would replace the input {self.out}; change -o")
             check_free(self.out, options.overwrite)
 
     def answer(self, file: str, cloud: PointCloud) -> tuple[dict[str, Any], None]:

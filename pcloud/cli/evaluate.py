@@ -112,7 +112,7 @@ def _open_split(model: Classifier | Segmenter, options: Namespace) -> tuple[str,
     import numpy as np
 
     from pcloud.data.catalogue import OWN, Source
-    from pcloud.data.shapes import split_off_validation
+    from pcloud.data.splits import split_off_validation, unseen
     from pcloud.inference import Segmenter
 
     trained = model.training.get("config", {}).get("data", {})
@@ -123,20 +123,25 @@ def _open_split(model: Classifier | Segmenter, options: Namespace) -> tuple[str,
         key: getattr(options, key) or same.get(key) for key in ("up", "variant", "label_field")
     }
     given["up"] = given["up"] or (model.up if name in OWN else None)
-    seen = [fingerprint for own in met.values() for fingerprint in own]
-    source = Source(
-        name, options.root, cache=options.cache, unlabelled=same.get("unlabelled"), seen=seen, **given
-    )
+    source = Source(name, options.root, cache=options.cache, unlabelled=same.get("unlabelled"), **given)
     if options.check == "score" and source.segments != isinstance(model, Segmenter):
         has, model_is = ("point", "classifier") if source.segments else ("shape", "segmenter")
         raise InputError(f"{name} has a label for each {has}, but {options.model} is a {model_is}")
-    if options.split == "test":
-        return name, source.open("test", track)
-    shapes = source.open("train", track)
-    if name in OWN:
-        rows = np.flatnonzero(np.isin(shapes.fingerprints, met["validation"]))
-    else:
+    shapes = source.open("test" if options.split == "test" else "train", track)
+    if name not in OWN and options.split == "test":
+        return name, shapes
+    if name not in OWN:
         rows = split_off_validation(shapes.labels, trained.get("validation", 0.1))[1]
+    elif options.split == "validation":
+        rows = np.flatnonzero(np.isin(shapes.fingerprints, met.get("validation", [])))
+    else:
+        rows = unseen(shapes, met)
+        if len(rows) == 0:
+            raise InputError(
+                "the model has met all of these files in training; give others, or pass --split validation"
+            )
+        if len(rows) < len(shapes):
+            note(f"Leaving out {len(shapes) - len(rows)} of {len(shapes)} files: met, or not for testing")
     if len(rows) == 0:
         raise InputError("none of these shapes was held out for validation")
     return name, shapes.select(rows)

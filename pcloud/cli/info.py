@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from pcloud.cli.terminal import Parser, print_json, print_table, track
+from pcloud.io.paths import expanded
 
 Facts = dict[str, Any]
 
@@ -28,7 +29,7 @@ def run(arguments: list[str]) -> int:
 
     from pcloud.inference.loading import MODEL_FILE, shipped_names
 
-    path = Path(options.what).expanduser()
+    path = expanded(options.what)
     if options.what in shipped_names() or path.suffix == ".safetensors" or (path / MODEL_FILE).is_file():
         facts = _model(options.what)
     elif path.is_dir() or path.name.lower().endswith(
@@ -69,15 +70,21 @@ def _file(path: Path) -> Facts:
 def _dataset(path: Path, name: str | None, label_field: str | None) -> Facts:
     import numpy as np
 
-    from pcloud.data.catalogue import OWN, Source, recognise
+    from pcloud.data.catalogue import OWN, SPLITS, Source, recognise
     from pcloud.data.shapes import UNLABELLED
+    from pcloud.data.splits import TEST_SHARE, divide
 
     name = name or ("labelled-files" if label_field else recognise(path))
     source = Source(name, str(path), label_field=label_field)
-    splits = source.splits(track)
-    shapes = splits["train"]
+    shapes = source.open("train", track)
+    if name in OWN:
+        train, validation, test = divide(shapes, TEST_SHARE, 0, {})
+        splits = dict(zip(SPLITS, map(shapes.select, (np.union1d(train, validation), test)), strict=True))
+    else:
+        splits = {"train": shapes, "test": source.open("test", track)}
     facts: Facts = {"kind": "dataset", "name": name, "task": "segment" if source.segments else "classify"}
     facts |= {"up": shapes.up} if name not in OWN else {"ignored": list(shapes.ignored)}
+    facts |= {"labels_from": shapes.labels_from} if shapes.labels_from else {}
     facts["shapes"] = {split: len(own) for split, own in splits.items()}
     if not source.segments or (shapes.scheme and shapes.scheme.categories):
         counts = Counter(shapes.classes[label] for own in splits.values() for label in own.labels)

@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from pcloud.data.locations import files_under, is_note
+from pcloud.cli.terminal import note, some
+from pcloud.data.locations import is_note, walk
 from pcloud.errors import InputError
 from pcloud.io import READABLE
+from pcloud.io.paths import expanded
 
 
 class Input(NamedTuple):
@@ -19,7 +21,7 @@ class Input(NamedTuple):
 
     @property
     def path(self) -> Path:
-        return Path(os.path.abspath(os.path.expanduser(self.name)))  # noqa: PTH100, PTH111
+        return Path(os.path.abspath(expanded(self.name)))  # noqa: PTH100
 
 
 def find_inputs(arguments: Sequence[str]) -> tuple[list[Input], dict[str, InputError]]:
@@ -40,9 +42,9 @@ def find_inputs(arguments: Sequence[str]) -> tuple[list[Input], dict[str, InputE
 def _expand(argument: str) -> list[Input]:
     if not argument:
         raise InputError("a file's name is empty; write . for the current folder")
-    path = Path(os.path.expanduser(argument))  # noqa: PTH111 (Path's own raises on a name such as ~old.ply)
+    path = expanded(argument)
     if path.is_dir():
-        root, files, cause = path, files_under(path), "this folder holds no file"
+        root, files, cause = path, list(walk(path)), "this folder holds no file"
     elif path.exists():
         return [Input(argument, path.parent)]
     elif glob.escape(argument) == argument:
@@ -54,20 +56,25 @@ def _expand(argument: str) -> list[Input]:
             _matches(root, path.relative_to(root)),
             "this is no file, and as a pattern it matches none",
         )
+    readable = [file for file in files if file.suffix.lower() in READABLE]
+    notes = dict.fromkeys(filter(is_note, readable))
+    if notes:
+        note(f"Ignored, as they hold no coordinates: {some(notes)}")
+    files = [file for file in readable if file not in notes]
     if not files:
         raise InputError(f"{argument}: {cause} that pcloud reads ({' '.join(READABLE)})")
     return [Input(str(file), root) for file in files]
 
 
 def _matches(root: Path, pattern: Path) -> list[Path]:
-    files = []
+    files: list[Path] = []
     # Unlike Path.glob, this passes over hidden files as a shell does.
     for name in sorted(glob.glob(str(pattern), root_dir=root, recursive=True)):  # noqa: PTH207
         path = root / name
         if "__MACOSX" in Path(name).parts:
             continue
         if path.is_dir():
-            files += files_under(path)
-        elif path.suffix.lower() in READABLE and not is_note(path):
+            files += walk(path)
+        else:
             files.append(path)
     return files

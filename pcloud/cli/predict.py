@@ -110,7 +110,9 @@ def _job(options: Namespace, inputs: list[Input]) -> Classifying | Segmenting:
     if options.up is not None:
         check_choice("--up", options.up, UP_AXES)
     model = load(options.model, backend=options.backend)
-    return Segmenting(model, options, inputs) if isinstance(model, Segmenter) else Classifying(model, options)
+    if isinstance(model, Segmenter):
+        return Segmenting(model, options, inputs)
+    return Classifying(model, options, inputs)
 
 
 @warnings_as_notes()

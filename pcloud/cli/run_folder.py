@@ -7,6 +7,7 @@ from typing import Any
 import yaml
 
 from pcloud.errors import InputError
+from pcloud.io.paths import expanded
 
 CONFIG = "config.yaml"
 PACKAGE = Path(__file__).parent.parent
@@ -25,7 +26,7 @@ CIRCUMSTANCES = {
 
 def find_config(name: str) -> Path:
     """A YAML file by its path, or a shipped config by its name."""
-    for path in (Path(name).expanduser(), CONFIGS / f"{name}.yaml"):
+    for path in (expanded(name), CONFIGS / f"{name}.yaml"):
         if path.is_file():
             return path
     shipped = ", ".join(sorted(path.stem for path in CONFIGS.glob("*.yaml")))
@@ -54,7 +55,7 @@ def choose_folder(out: str | None, name: str, settings: dict[str, Any], data: st
         data: a hash of its training data, and of any model that it starts from.
     """
     if out is not None:
-        folder = Path(out).expanduser()
+        folder = expanded(out)
         if changed := _differences(folder, settings, data):
             raise InputError(f"{folder} holds a run with other {', '.join(changed)}; choose another --out")
         return folder

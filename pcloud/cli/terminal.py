@@ -4,8 +4,9 @@ import argparse
 import json
 import sys
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any, NoReturn
 
 from pcloud.errors import InputError
@@ -37,6 +38,12 @@ def caption(*lines: str, width: int = 44) -> str:
     """Plain lines for a picture. A long one keeps its end, which tells files apart."""
     shown = (plain(line) for line in lines if line)
     return "\n".join(line if len(line) <= width else "…" + line[1 - width :] for line in shown)
+
+
+def some(names: Collection[object], most: int = 8) -> str:
+    """The first few of a list that may be long."""
+    listed = ", ".join(map(str, islice(names, most)))
+    return listed + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def note(message: object) -> None:

@@ -1,6 +1,6 @@
 """The datasets by name: which layouts each comes in, and where to get it."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -10,6 +10,7 @@ from pcloud.data.locations import cache_folder, folders_under, unpacked
 from pcloud.data.shapes import Shapes
 from pcloud.errors import InputError, check_choice
 from pcloud.geometry import UP_AXES
+from pcloud.io.paths import expanded
 from pcloud.progress import Track, silent
 
 Loader = Callable[[Path, str], Shapes | None]
@@ -43,37 +44,24 @@ OWN = {
 }
 SEGMENTATION = ("shapenetpart", "generated-parts", "labelled-files")
 SPLITS = ("train", "test")
-NONE_LEFT = {
-    "train": "none of these files belongs to the training split",
-    "test": "the model has met all of these files in training; give others, or pass --split validation",
-}
 
 
 @dataclass
 class Source:
-    """Which dataset, and where it is. See `ShapeData` for the meaning of each setting.
-
-    Attributes:
-        seen: the fingerprints of the user's own files that a model has met in training. If given,
-            those files are the training split, and the others the test split.
-    """
+    """Which dataset, and where it is. See `ShapeData` for the meaning of each setting."""
 
     name: str = "modelnet40"
     root: str | None = None
     up: str | None = None
     variant: str | None = None
     cache: str | None = None
-    test: float = 0.15
     label_field: str | None = None
     unlabelled: list[int] | None = None
-    seen: Collection[str] | None = None
 
     def __post_init__(self) -> None:
         check_choice("data.name", self.name, [*WHERE_TO_GET, *OWN, *GENERATED])
         if self.up is not None:
             check_choice("data.up", self.up, UP_AXES)
-        if not 0 <= self.test < 1:
-            raise InputError(f"data.test must be from 0 to below 1, not {self.test}")
         if self.name in GENERATED and self.root is not None:
             raise InputError("generated shapes have no data.root; to read a dataset, also set data.name")
         if self.name in OWN and self.root is None:
@@ -85,7 +73,7 @@ class Source:
         return self.name in SEGMENTATION
 
     def open(self, split: str, track: Track = silent) -> Shapes:
-        """The "train" or "test" split.
+        """The "train" or "test" split. Of the user's own files, either is all of them: see `splits.divide`.
 
         Raises:
             InputError: the dataset is missing or damaged; the message says where to get it.
@@ -93,25 +81,13 @@ class Source:
         check_choice("split", split, SPLITS)
         if self.name in GENERATED:
             shapes = GENERATED[self.name](split)
-        elif self.name in OWN:
-            shapes = own.split(self._own_files(track), split, self.test, self.seen)
-            if len(shapes) == 0:
-                raise InputError(f"{self.root}: {NONE_LEFT[split]}")
+        elif self.name == "labelled-files":
+            shapes = own.labelled_files(self.folder(), self.label_field, self.unlabelled or [], track)
+        elif self.name == "class-folders":
+            shapes = own.class_folders(self.folder(), track)
         else:
             shapes = self._find(split, track)
         return replace(shapes, up=self.up or shapes.up)
-
-    def splits(self, track: Track = silent) -> dict[str, Shapes]:
-        """Both splits, for which the user's own files are read once."""
-        if self.name not in OWN:
-            return {split: self.open(split, track) for split in SPLITS}
-        files = self._own_files(track)
-        return {split: own.split(files, split, self.test, self.seen) for split in SPLITS}
-
-    def _own_files(self, track: Track) -> Shapes:
-        if self.segments:
-            return own.labelled_files(self.folder(), self.label_field, self.unlabelled or [], track)
-        return own.class_folders(self.folder(), track)
 
     def _find(self, split: str, track: Track) -> Shapes:
         loaders: dict[str, list[Loader]] = {
@@ -135,7 +111,7 @@ class Source:
 
     @property
     def _root(self) -> Path:
-        return Path(self.root or f"datasets/{self.name}").expanduser()
+        return expanded(self.root or f"datasets/{self.name}")
 
     def folder(self) -> Path:
         """The root, unpacked if it is an archive."""

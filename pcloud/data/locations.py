@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 import shutil
 import tarfile
 import tempfile
@@ -11,19 +10,23 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 from filelock import FileLock
 from platformdirs import user_cache_path
 
 from pcloud.errors import InputError
 from pcloud.io import READABLE
+from pcloud.io.npy import DAMAGE
+from pcloud.io.paths import expanded
+from pcloud.io.text_layout import has_rows
 
 DEEPEST = 3  # how many folders may wrap a dataset, as they do after unpacking
-THREE_NUMBERS = re.compile(rb"^[ \t\"]*(?:[-+.\d][-+.\deE]*[ \t\",;]+){2}[-+.]*\d", re.MULTILINE)
+RUN_MARK = "last.ckpt"
 
 
 def cache_folder(chosen: str | None = None) -> Path:
     """`chosen`, or `$PCLOUD_CACHE`, or the user's cache folder. Data folders are never written."""
-    folder = Path(chosen or os.environ.get("PCLOUD_CACHE") or user_cache_path("pcloud")).expanduser()
+    folder = expanded(chosen or os.environ.get("PCLOUD_CACHE") or user_cache_path("pcloud"))
     folder.mkdir(parents=True, exist_ok=True)
     return folder
 
@@ -34,31 +37,36 @@ def entries(folder: Path) -> list[Path]:
     return sorted(found, key=lambda path: path.name)
 
 
-def files_under(folder: Path) -> list[Path]:
-    """The point files at any depth, in name order. Notes and files of other types are left out."""
-    found = []
+def walk(folder: Path) -> Iterator[Path]:
+    """The files at any depth, in name order, without clutter and run folders."""
     for path in entries(folder):
-        if path.is_dir():
-            # A link back to a folder above would never end.
-            found += (
-                []
-                if path.is_symlink() and folder.resolve().is_relative_to(path.resolve())
-                else files_under(path)
-            )
-        elif path.suffix.lower() in READABLE and not is_note(path):
-            found.append(path)
-    return found
+        if not path.is_dir():
+            yield path
+        elif not (folder.resolve().is_relative_to(path.resolve()) or (path / RUN_MARK).exists()):
+            yield from walk(path)  # but not through a link back to a folder above
+
+
+def files_under(folder: Path) -> list[Path]:
+    """The point files among those."""
+    return [path for path in walk(folder) if path.suffix.lower() in READABLE and not is_note(path)]
 
 
 def is_note(path: Path) -> bool:
-    """Whether this is a .txt or .csv file with text in it, but with no row of coordinates near its start."""
+    """Whether a .txt, .csv or .npy file holds something, but no coordinates: prose, or a value per point.
+
+    A damaged or empty file is no note, so that reading it gives the cause.
+    """
+    if path.suffix.lower() == ".npy":
+        try:
+            array = np.lib.format.open_memmap(path, mode="r")
+        except (OSError, *DAMAGE):
+            return False
+        return array.shape[1:] in ((), (1,)) and not array.dtype.names
     if path.suffix.lower() not in (".txt", ".csv") or not path.is_file():
         return False
-    with path.open("rb") as file:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
         start = file.read(2**16)
-    return (
-        bool(start.strip()) and b"\0" not in start and not THREE_NUMBERS.search(start.replace(b"\r", b"\n"))
-    )
+    return bool(start.strip()) and "\0" not in start and not has_rows(start.splitlines())
 
 
 def folders_under(root: Path) -> Iterator[Path]:

@@ -9,9 +9,10 @@ from torch.utils.data import DataLoader
 from pcloud.data.augmentation import Augmentation
 from pcloud.data.batches import Batch, Batches, already_collated, mix_seeds
 from pcloud.data.cache import cached_surfaces
-from pcloud.data.catalogue import Source
+from pcloud.data.catalogue import OWN, Source
 from pcloud.data.locations import cache_folder
-from pcloud.data.shapes import PartScheme, split_off_validation
+from pcloud.data.shapes import PartScheme
+from pcloud.data.splits import TEST_SHARE, Met, divide, split_off_validation
 from pcloud.errors import InputError, check_count
 from pcloud.geometry import GeometrySettings
 from pcloud.progress import Track, silent
@@ -51,7 +52,7 @@ class ShapeData(LightningDataModule):
         variant: str | None = None,
         cache: str | None = None,
         validation: float = 0.1,
-        test: float = 0.15,
+        test: float = TEST_SHARE,
         label_field: str | None = None,
         unlabelled: list[int] | None = None,
         balance: float = 0.0,
@@ -68,6 +69,8 @@ class ShapeData(LightningDataModule):
         check_count("data.workers", workers, least=0)
         if not 0 < validation < 1:
             raise InputError(f"data.validation must lie between 0 and 1, not {validation}")
+        if not 0 <= test < 1:
+            raise InputError(f"data.test must be from 0 to below 1, not {test}")
         check_count("data.queries", queries)
         for key, share in {"early_share": early_share, "balance": balance}.items():
             if not 0 <= share <= 1:
@@ -76,19 +79,28 @@ class ShapeData(LightningDataModule):
             raise InputError("data.early_centres needs one number for each stage in geometry.centres")
         self.early_geometry = replace(geometry, centres=early_centres or geometry.centres)
         self.early_share = early_share
-        self.source = Source(name, root, up, variant, cache, test, label_field, unlabelled)
+        self.source = Source(name, root, up, variant, cache, label_field, unlabelled)
         if self.source.segments and augmentation.graft:
             raise InputError("grafting is for classifiers; set data.augmentation.graft to 0")
         self.geometry, self.augmentation = geometry, augmentation
         self.batch_size, self.workers = batch_size, workers
         self.balance, self.queries = balance, queries
         self.shapes = self.source.open("train", self.track)
-        self.train_rows, self.validation_rows = map(
-            torch.from_numpy, split_off_validation(self.shapes.labels, validation)
-        )
-        if len(self.validation_rows) == 0:
+        self.test, self.validation, self.seed = test, validation, 0
+        self.choose_rows({})
+
+    def choose_rows(self, met: Met) -> None:
+        """Set the training and validation rows, given the files that a model to be fine-tuned has met."""
+        shapes = self.shapes
+        if self.source.name in OWN:
+            train, validation, _ = divide(shapes, self.test, self.validation, met)
+        else:
+            train, validation = split_off_validation(shapes.labels, self.validation)
+        if missing := sorted({*shapes.labels} - {*shapes.labels[train]}):
+            raise InputError(f"the class {shapes.classes[missing[0]]!r} has no shape to train on; add some")
+        if len(validation) == 0:
             raise InputError("no class has two training shapes, so none is left for validation; add shapes")
-        self.seed = 0
+        self.train_rows, self.validation_rows = torch.from_numpy(train), torch.from_numpy(validation)
 
     @property
     def classes(self) -> list[str]:

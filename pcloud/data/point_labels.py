@@ -12,8 +12,10 @@ from pcloud.cloud import PointCloud
 from pcloud.data.locations import entries, is_note, read_lines
 from pcloud.data.shapes import UNLABELLED, PartScheme
 from pcloud.errors import InputError
+from pcloud.io.npy import DAMAGE
 
 NAMES = "classes.txt"
+FROM_FILE = "a label file"
 MOST_LABELS = 1000  # more are surely measurements or instance numbers
 USUAL_FIELDS = ("label", "labels", "class", "part", "segment", "seg", "semantic", "classification")
 # What follows a cloud's stem in the name of its label file.
@@ -21,12 +23,12 @@ LABEL_FILE = re.compile(r"(?P<stem>.+?)(\.(labels?|seg)|[._-]labels?\.(txt|csv|n
 
 
 def label_files(files: Sequence[Path]) -> dict[Path, Path | None]:
-    """Each cloud among `files`, and the label file beside it if it has one."""
+    """Each cloud among `files`, and its label file if any: beside it, or in `labels` beside its folder."""
 
     @cache
     def by_stem(folder: Path) -> dict[str, list[Path]]:
         found = defaultdict(list)
-        for path in entries(folder):
+        for path in entries(folder) if folder.is_dir() else []:
             if match := LABEL_FILE.fullmatch(path.name):
                 found[match["stem"]].append(path)
             elif is_note(path):  # one number a line
@@ -35,7 +37,13 @@ def label_files(files: Sequence[Path]) -> dict[Path, Path | None]:
 
     beside = {}
     for path in files:
-        candidates = by_stem(path.parent).get(path.stem, []) + by_stem(path.parent).get(path.name, [])
+        folders = dict.fromkeys([path.parent, path.parent.parent / "labels"])
+        candidates = [
+            file
+            for folder in folders
+            for stem in (path.stem, path.name)
+            for file in by_stem(folder).get(stem, [])
+        ]
         if len(candidates) > 1:
             raise InputError(
                 f"{path} has several label files: {', '.join(p.name for p in candidates)}; keep one"
@@ -45,10 +53,17 @@ def label_files(files: Sequence[Path]) -> dict[Path, Path | None]:
     return {path: labels for path, labels in beside.items() if path not in taken}
 
 
-def read_labels(cloud: PointCloud, path: Path, beside: Path | None, field: str | None) -> np.ndarray:
-    """(N,) whole numbers or words: the field if one is named, else the label file, else a usual field."""
-    origin = beside if beside and field is None else path
-    labels = _field(cloud, path, field) if origin == path else _label_file(origin, path, len(cloud))
+def read_labels(
+    cloud: PointCloud, path: Path, beside: Path | None, field: str | None
+) -> tuple[np.ndarray, str]:
+    """(N,) whole numbers or words, and where they were: the named field, the label file, or a usual field."""
+    if beside and field is None:
+        return _checked(_label_file(beside, path, len(cloud)), cloud, path, beside), FROM_FILE
+    name = _field(cloud, path, field)
+    return _checked(cloud.fields[name], cloud, path, path), f"the field {name}"
+
+
+def _checked(labels: np.ndarray, cloud: PointCloud, path: Path, origin: Path) -> np.ndarray:
     labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
     if labels.shape != (len(cloud),):
         shape = " x ".join(map(str, labels.shape))
@@ -62,10 +77,9 @@ def read_labels(cloud: PointCloud, path: Path, beside: Path | None, field: str |
 
 
 def number(
-    found: Sequence[np.ndarray], unlabelled: Collection[int], folders: Sequence[Path]
+    found: Sequence[np.ndarray], unlabelled: Collection[int], listing: Path | None
 ) -> tuple[list[np.ndarray], PartScheme]:
-    """Each file's labels as ids, and their names: from the first `NAMES` in `folders`, if there is one."""
-    listing = next((folder / NAMES for folder in folders if (folder / NAMES).is_file()), None)
+    """Each file's labels as ids, and the ids' names, which `listing` may give."""
     names = _names(listing) if listing else {}
     words = sorted(
         {str(word) for labels in found if labels.dtype.kind == "U" for word in np.unique(labels)} - {""}
@@ -90,11 +104,11 @@ def number(
     return parts, PartScheme({label: names.get(label, str(label)) for label in ids})
 
 
-def _field(cloud: PointCloud, path: Path, field: str | None) -> np.ndarray:
-    if field in cloud.fields:
-        return cloud.fields[field]
+def _field(cloud: PointCloud, path: Path, field: str | None) -> str:
+    if field and field in cloud.fields:
+        return field
     # CloudCompare puts "scalar_" before a field's name.
-    plain = {name.lower().removeprefix("scalar_"): values for name, values in cloud.fields.items()}
+    plain = {name.lower().removeprefix("scalar_"): name for name in cloud.fields}
     last_unnamed = [name for name in plain if re.fullmatch(r"column_\d+", name)][-1:]
     for name in [field.lower()] if field else [*USUAL_FIELDS, *last_unnamed]:
         if name in plain:
@@ -110,17 +124,17 @@ def _field(cloud: PointCloud, path: Path, field: str | None) -> np.ndarray:
 def _label_file(path: Path, cloud: Path, count: int) -> np.ndarray:
     try:
         if path.suffix.lower() == ".npy":
-            return np.load(path, allow_pickle=False)
+            return np.array(np.lib.format.open_memmap(path, mode="r"))
         if path.suffix.lower() == ".label" and cloud.suffix.lower() == ".bin":
             return np.frombuffer(path.read_bytes(), "<u4") & 0xFFFF  # SemanticKITTI keeps instances above
-    except (ValueError, EOFError, OSError) as error:
+    except (OSError, *DAMAGE) as error:
         raise InputError(f"{path} is not a whole array of labels: {error}") from error
     lines = [line.strip('",; ') for line in read_lines(path)]
     titled = len(lines) == count + 1 and lines[0][:1].isalpha()
     try:
         return np.array(lines[titled:], np.float64)
     except ValueError:
-        if not all(any(map(str.isalpha, line)) for line in lines[titled:]):
+        if not all(any(map(str.isalpha, line)) and not re.search("[,;\t]", line) for line in lines[titled:]):
             raise InputError(f"{path} must hold one label on each line: all numbers, or all words") from None
         return np.array(lines[titled:])
 

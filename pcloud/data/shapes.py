@@ -52,6 +52,7 @@ class Shapes:
     parts: Sequence[np.ndarray] = ()  # for each shape, each row's part id or `UNLABELLED`
     scheme: PartScheme | None = None
     ignored: Sequence[str] = ()  # files among the user's data that are not shapes
+    labels_from: str = ""  # where the user's point labels were found
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -74,6 +75,10 @@ class Shapes:
             parts=[self.parts[item] for item in items] if self.scheme else (),
         )
 
+    def labelled(self) -> "Shapes":
+        """The shapes of a segmentation dataset that have a label on any point."""
+        return self.select(np.flatnonzero([(ids != UNLABELLED).any() for ids in self.parts]))
+
     @cached_property
     def fingerprints(self) -> list[str]:
         """A hash of each shape's content, which does not change when it is moved or renamed."""
@@ -89,16 +94,3 @@ class Shapes:
         for ids in self.parts:
             digest.update(ids.tobytes())
         return digest.hexdigest()
-
-
-def split_off_validation(labels: np.ndarray, fraction: float, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
-    """Training and validation rows: the same share of each class, whatever the seed of the run.
-
-    Every class keeps a shape for training, and a smaller fraction is part of a larger one.
-    """
-    order = np.random.default_rng(seed).permutation(len(labels))
-    held = np.zeros(len(labels), bool)
-    for label in np.unique(labels):
-        rows = order[labels[order] == label]
-        held[rows[: min(len(rows) - 1, int(np.ceil(fraction * len(rows))))]] = True
-    return np.flatnonzero(~held), np.flatnonzero(held)

@@ -33,12 +33,18 @@ class PartScore:
         return both, true + said - both
 
     def shape_iou(self, item: int) -> float:
-        """The mean IoU of the parts of the shape's category. One that neither side has scores 1."""
+        """The mean IoU of the parts of the shape's category, where one that neither side has scores 1.
+
+        Without a category nothing says which parts could occur, so only those that either side has count.
+        """
         both, either = self.overlaps(item)
-        ids = self.scheme.categories.get(self.categories[item] or "", list(self.scheme.names))
-        return float(
-            np.where(either > 0, both / np.maximum(either, 1), 1)[self.scheme.positions(np.array(ids))].mean()
+        category = self.categories[item]
+        counted = (
+            either > 0
+            if category is None
+            else np.isin(list(self.scheme.names), self.scheme.categories[category])
         )
+        return float(np.where(either > 0, both / np.maximum(either, 1), 1)[counted].mean())
 
     def summary(self) -> dict[str, Any]:
         """The figures as plain values for JSON.
@@ -65,7 +71,9 @@ class PartScore:
             "class_miou": float(np.mean(means)),
             # A wrong point is in two unions, and a right one in one.
             "point_accuracy": float(2 * both.sum() / (both.sum() + either.sum())),
-            "category_accuracy": float(np.mean(np.array(self.categories) == np.array(self.chosen))),
+            "category_accuracy": float(np.mean(np.array(self.categories) == self.chosen))
+            if per_category
+            else None,
             "shapes": len(ious),
             "per_category": per_category,
             "per_part": per_part,
@@ -83,25 +91,17 @@ def score_parts(
 ) -> PartScore:
     """Label every point of every shape with `predict`, which is told the category if the data has one.
 
+    Parts are matched by name, or by id if the data gives no name. Each shape needs a labelled point:
+    see `Shapes.labelled`.
+
     Raises:
-        InputError: the data has a part id that the model does not know, or no labelled point.
+        InputError: the data has a part that the model does not know, or a shape has no labelled point.
     """
     assert shapes.scheme is not None
     scheme = PartScheme(model.names, model.categories)
-    present = {label for ids in shapes.parts for label in np.unique(ids).tolist()} - {UNLABELLED}
-    # A part without a name of its own is called by its id.
-    unknown = [
-        label
-        for label in sorted(present)
-        if label not in model.names or shapes.scheme.names[label] not in (model.names[label], str(label))
-    ]
-    if unknown:
-        raise InputError(
-            f"the model does not know {len(unknown)} of the data's parts, such as {unknown[0]} "
-            f"({shapes.scheme.names[unknown[0]]}); score it on the dataset that it was trained for"
-        )
-    if not present:
-        raise InputError("no point of these shapes has a label")
+    if len(shapes) == 0 or len(shapes.labelled()) < len(shapes):
+        raise InputError("a shape without any labelled point cannot be scored")
+    rows = np.append(_match(shapes, model), UNLABELLED)
 
     named = bool(model.categories and shapes.scheme.categories)
     categories = [shapes.classes[label] if named else None for label in shapes.labels]
@@ -112,4 +112,24 @@ def score_parts(
         chosen.append(result.category if named else None)
         predicted.append(scheme.positions(result.labels))
     scheme = scheme if named else PartScheme(model.names)
-    return PartScore(scheme, categories, chosen, [scheme.positions(ids) for ids in shapes.parts], predicted)
+    truth = [rows[shapes.scheme.positions(ids)] for ids in shapes.parts]
+    return PartScore(scheme, categories, chosen, truth, predicted)
+
+
+def _match(shapes: Shapes, model: Segmenter) -> list[int]:
+    """The position of each of the data's parts among the model's."""
+    assert shapes.scheme is not None
+    present = {label for ids in shapes.parts for label in np.unique(ids).tolist()}
+    ids, names, rows, unknown = list(model.names), list(model.names.values()), [], []
+    for label, name in shapes.scheme.names.items():
+        if label in ids and name in (model.names[label], str(label)):
+            rows.append(ids.index(label))
+        else:
+            rows.append(names.index(name) if name in names else UNLABELLED)
+            unknown += [f"{label} ({name})"] * (name not in names and label in present)
+    if unknown:
+        raise InputError(
+            f"the model does not know {len(unknown)} of the data's parts, such as {unknown[0]}; "
+            "score it on the dataset that it was trained for"
+        )
+    return rows

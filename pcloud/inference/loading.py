@@ -9,6 +9,7 @@ from pcloud.errors import InputError
 from pcloud.inference.classifier import Classifier
 from pcloud.inference.model_file import ModelFile
 from pcloud.inference.segmenter import Segmenter
+from pcloud.io.paths import expanded
 from pcloud.models import PctSegmenter
 
 WEIGHTS = Path(__file__).parent / "weights"
@@ -24,7 +25,7 @@ def locate(model: str | os.PathLike[str]) -> Path:
     """The file behind a shipped name, a file's path or a run folder."""
     if model in shipped_names():
         return WEIGHTS / f"{model}.safetensors"
-    path = Path(model).expanduser()
+    path = expanded(model)
     path = path / MODEL_FILE if path.is_dir() else path
     if not path.is_file():
         raise InputError(

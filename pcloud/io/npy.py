@@ -8,13 +8,14 @@ import numpy as np
 from pcloud.cloud import PointCloud
 from pcloud.errors import InputError
 from pcloud.io.columns import from_columns
+from pcloud.io.unnamed_columns import guessed_names
 
 MOST_COLUMNS = 64
 DAMAGE = (ValueError, OverflowError, SyntaxError, TypeError, TokenError)
 
 
 def read_npy(path: Path) -> PointCloud:
-    """Read an (N, 3 or more) array, or one with named columns x, y and z. Others become fields."""
+    """Read an (N, 3 or more) array, or one with named columns x, y and z. Others are read as in text."""
     try:
         # Mapping checks the header's promise against the file's size, and never unpickles.
         array = np.lib.format.open_memmap(path, mode="r")
@@ -37,5 +38,7 @@ def from_array(array: np.ndarray) -> PointCloud:
         raise InputError(f"the array is {array.shape}, not (N, 3) with a row per point; {hint}")
     if 3 <= len(array) < array.shape[1]:
         raise InputError(f"an array of shape {array.shape} could hold rows or columns; save it as (N, 3)")
-    fields = {f"column_{column}": np.array(array[:, column]) for column in range(3, array.shape[1])}
-    return PointCloud(np.array(array[:, :3]), fields=fields)
+    if array.shape[1] == 3 or array.dtype.kind not in "fiu" or len(array) == 0:
+        return PointCloud(np.array(array[:, :3]))
+    columns = list(array.T)
+    return from_columns(dict(zip(guessed_names(columns, leica=False), columns, strict=True)))

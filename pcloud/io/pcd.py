@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from pcloud.cloud import PointCloud
+from pcloud.cloud import PcdSource, PointCloud
 from pcloud.errors import InputError
 from pcloud.io.columns import check_distinct, from_columns
 from pcloud.io.flattening import as_records, color_levels, flattened, named, portable
@@ -45,7 +45,9 @@ def read_pcd(path: Path) -> PointCloud:
             check_distinct([*columns, *channels])
             columns |= channels
             break
-    return from_columns({re.sub(r"\.\.(\d+)", r"[\1]", name): values for name, values in columns.items()})
+    cloud = from_columns({re.sub(r"\.\.(\d+)", r"[\1]", name): values for name, values in columns.items()})
+    cloud.pcd = _source(header)
+    return cloud
 
 
 def write_pcd(path: Path, cloud: PointCloud) -> None:
@@ -66,13 +68,17 @@ def write_pcd(path: Path, cloud: PointCloud) -> None:
 
     names = records.dtype.names or ()
     types = [records.dtype[name] for name in names]
+    source = cloud.pcd or _source({})
+    gridded = source.width * source.height == len(cloud)
     metadata = pypcd4.MetaData(
         fields=names,
         size=[dtype.base.itemsize for dtype in types],
         type=[dtype.base.kind.upper() for dtype in types],
         count=[dtype.itemsize // dtype.base.itemsize for dtype in types],
         points=len(cloud),
-        width=len(cloud),
+        width=source.width if gridded else len(cloud),
+        height=source.height if gridded else 1,
+        viewpoint=source.viewpoint,
     )
     pypcd4.PointCloud(metadata, records).save(path, pypcd4.Encoding.BINARY)
 
@@ -121,6 +127,17 @@ def _layout(header: dict[str, list[str]]) -> tuple[list[str], list[np.dtype], in
     if grid > count:
         raise InputError(f"the header promises {grid} points by its WIDTH and HEIGHT, but {count} by POINTS")
     return names, types, count
+
+
+def _source(header: dict[str, list[str]]) -> PcdSource:
+    try:
+        width, height = (int(header.get(key, "1")[0]) for key in ("WIDTH", "HEIGHT"))
+        x, y, z, *turn = map(float, header.get("VIEWPOINT", "0001000"))
+        if len(turn) != 4:
+            raise ValueError
+    except (IndexError, ValueError) as error:
+        raise InputError("the header's WIDTH, HEIGHT or VIEWPOINT is not valid; export it again") from error
+    return PcdSource(width, height, (x, y, z, *turn))
 
 
 def _text_columns(body: bytes, types: dict[str, np.dtype], count: int) -> dict[str, np.ndarray]:

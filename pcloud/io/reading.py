@@ -14,6 +14,7 @@ from pcloud.io.npy import read_npy
 from pcloud.io.npz import read_npz
 from pcloud.io.obj import read_obj
 from pcloud.io.off import read_off
+from pcloud.io.paths import expanded
 from pcloud.io.pcd import read_pcd
 from pcloud.io.ply import read_ply
 from pcloud.io.stl import read_stl
@@ -45,7 +46,7 @@ def read(path: str | os.PathLike[str]) -> PointCloud:
     Raises:
         InputError: the file is missing, empty, cut short, or not in the format that its name says.
     """
-    path = Path(path).expanduser()
+    path = expanded(path)
     try:
         if path.is_dir():
             raise InputError("this is a folder; name the files in it")

@@ -19,6 +19,7 @@ from pcloud.io.unnamed_columns import guessed_names
 # Text that a spreadsheet would run. It is written behind a quote, which reading takes off again.
 FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+MOST_COLUMNS = 12  # a table that is wider than this, and than it is long, hardly has a point on each row
 
 
 def read_text(path: Path) -> PointCloud:
@@ -29,6 +30,10 @@ def read_text(path: Path) -> PointCloud:
         raise InputError(f"byte {error.start} is not UTF-8; save it as text in UTF-8") from error
     if "\0" in text:
         raise InputError("it holds zero bytes, so it is damaged or not UTF-8; save it as text in UTF-8")
+    if re.match(r"\s*ncols\s+\d+\s+nrows\s", text, re.IGNORECASE):
+        raise InputError(
+            "this is an ESRI grid of heights, not a list of points; export it as x, y, z columns"
+        )
     check_last_number(text)
     layout = find_layout(text.split("\n"))
     del text
@@ -210,9 +215,11 @@ def _check_unnamed(columns: list[np.ndarray], layout: Layout) -> None:
     if (
         len(columns[0]) > 2
         and fractional[:4] == [False, True, True, True]
-        and (np.diff(columns[0]) == 1).all()
+        and (np.diff(columns[0]) > 0).all()
     ):
         doubt = "the first column counts the rows, so it may not be x"
+    elif len(columns) > max(MOST_COLUMNS, len(columns[0])):
+        doubt = f"there are {len(columns)} columns but {len(columns[0])} rows, so it may be transposed"
     elif (
         layout.delimiter == ","
         and first == [str(place) for place in range(len(first))]

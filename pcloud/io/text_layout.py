@@ -16,6 +16,14 @@ MISSING = ("", "nan", "NaN", "NAN", "-nan", "-nan(ind)", "NA", "N/A", "n/a", "#N
 NUMBER = re.compile(r"[-+\u2212]?((\d+([.,]\d+)*\.?|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 COUNT = re.compile(r'\s*"?(\d{1,30})"?[\s,;]*')
 SPREADSHEET_ERROR = re.compile(r"\s*#(N/A|[A-Z/0]+[!?]|#{3,}[,;])")
+AXES = {name for spelling in POSITIONS for name in spelling} | {
+    "north",
+    "east",
+    "lat",
+    "lon",
+    "latitude",
+    "longitude",
+}
 FILLER = ' \t,;|"\x1a\xa0'  # all that a spreadsheet's empty row holds
 
 
@@ -60,7 +68,24 @@ def find_layout(lines: list[str]) -> Layout:
         rows = [row.rstrip(" \t,;") for row in rows]
     if names is None and title is not None:
         _check_title(lines[title], title + 1, rows[0], delimiter)
+    elif names is None and (comments := [number for number in range(start) if _is_comment(lines[number])]):
+        # A remark may have as many words as there are columns, so only one that names axes counts.
+        words = lines[comments[-1]].lstrip("#/% ")
+        if (
+            len(AXES & {plain(word) for word in cells(words, delimiter)[1:]}) >= 2
+            and len(cells(rows[0], delimiter)) > 3
+        ):
+            _check_title(words, comments[-1] + 1, rows[0], delimiter)
     return Layout(rows, filled, delimiter, names, bool(counts))
+
+
+def has_rows(lines: list[str]) -> bool:
+    """Whether any line names x, y and z, or has three numbers that make up a third of its words."""
+    for line in lines:
+        words = re.findall(r'[^\s,;|"#/%]+', line)
+        if _numbers(words) >= max(3, len(words) / 3) or (len(words) >= 3 and find(words[:4], POSITIONS)):
+            return True
+    return False
 
 
 def cells(line: str, delimiter: str) -> list[str]:
@@ -149,8 +174,7 @@ def _delimiter(row: str, of_header: str | None) -> str:
 def _check_title(line: str, number: int, row: str, delimiter: str) -> None:
     """Refuse a header without x, y and z, which would otherwise pass for a title."""
     words, width = ([cell for cell in cells(each, delimiter) if cell] for each in (line, row))
-    axes = {name for spelling in POSITIONS for name in spelling} | {"north", "east", "lat", "lon", "latitude"}
-    harmless = delimiter == SPACES and len(width) == 3 and not axes & {plain(word) for word in words}
+    harmless = delimiter == SPACES and len(width) == 3 and not AXES & {plain(word) for word in words}
     harmless &= sum(word.lstrip("+-")[:1].isdigit() for word in words) < 2
     if len(words) >= 2 and len(words) == len(width) and not harmless:
         raise InputError(

@@ -1,4 +1,4 @@
-"""Recognise normals and colours among the columns of a text file that has no header."""
+"""Recognise normals and colours among the columns of a table that has no header."""
 
 import numpy as np
 
@@ -13,7 +13,11 @@ def guessed_names(columns: list[np.ndarray], leica: bool) -> list[str]:
     names = ["x", "y", "z"]
     if leica and len(columns) in (4, 7, 10):
         names.append("intensity")
-    elif len(columns) >= 7 and not _role(columns[3:6]) and _are_levels(columns[4:7]):
+    elif (
+        len(columns) >= 7
+        and not (_role(columns[3:6]) or _are_flags(columns[3:6]))
+        and _are_levels(columns[4:7])
+    ):
         names.append("column_3")  # an intensity before the colours, as Semantic3D has
     while (role := _role(columns[len(names) : len(names) + 3])) and role[0] not in names:
         names += role
@@ -38,3 +42,8 @@ def _are_levels(columns: list[np.ndarray]) -> bool:
         return False
     table = np.stack(columns)
     return bool(table.min() >= 0 and 1 < table.max() <= 255 and (table == np.floor(table)).all())
+
+
+def _are_flags(columns: list[np.ndarray]) -> bool:
+    """Only 0 and 1: black, a pure colour, or normals that were never found."""
+    return all(column.dtype.kind in "fiu" and np.isin(column, (0, 1)).all() for column in columns)

@@ -40,4 +40,6 @@ def _is_scan(rows: np.ndarray, trusted: bool) -> bool:
     whole = (extras == np.floor(extras)).all(axis=0)
     if len(whole) == 2:
         return bool(extras.min() >= 0 and whole[1])
+    if rows.min() >= 0 and rows.max() <= 1 and rows.size % 3 == 0:
+        return False  # x, y and z alone, in the unit cube, fit just as well
     return bool(extras.min() >= 0 and (extras.max() <= 1 or whole[0] or rows[:, 1].min() < 0))

@@ -11,6 +11,7 @@ from pcloud.errors import InputError
 from pcloud.io.atomic import replacing
 from pcloud.io.las import has_coordinate_system, write_las
 from pcloud.io.npz import write_npz
+from pcloud.io.paths import expanded
 from pcloud.io.pcd import write_pcd
 from pcloud.io.ply import write_ply
 from pcloud.io.text import write_csv
@@ -35,7 +36,7 @@ def write(path: str | os.PathLike[str], cloud: PointCloud, *, overwrite: bool = 
     Raises:
         InputError: the format cannot hold the cloud, or the file cannot be written.
     """
-    path = Path(path).expanduser()
+    path = expanded(path)
     suffix = path.suffix.lower()
     try:
         if suffix not in WRITERS:

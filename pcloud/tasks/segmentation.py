@@ -42,8 +42,9 @@ class PartSegmentation(Task):
             """`slack` is added above and below, so a part that neither side has scores 1."""
             shares = shares * labelled
             both = (shares * truth).sum(1)
-            iou = (both + slack) / (shares.sum(1) + truth.sum(1) - both + slack)
-            return ((iou * allowed).sum(1) / allowed.sum(1)).mean()
+            either = shares.sum(1) + truth.sum(1) - both
+            counted = allowed if self.file.categories else either.detach() > 0.5  # as in scoring
+            return (((both + slack) / (either + slack) * counted).sum(1) / counted.sum(1).clamp(min=1)).mean()
 
         logs = logits.log_softmax(2)
         even = (allowed / allowed.sum(1, keepdim=True))[:, None] * labelled

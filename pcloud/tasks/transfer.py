@@ -23,7 +23,9 @@ def transfer(trained: ModelFile, new: ModelFile) -> None:
     names = list(trained.names.values()), list(new.names.values())
     by_row = {output: names}
     if isinstance(new.network, PctSegmenter):
-        by_row |= dict.fromkeys(("category", "recognise"), (list(trained.categories), list(new.categories)))
+        by_row |= dict.fromkeys(
+            ("category", "recognise"), ([*trained.categories] or [""], [*new.categories] or [""])
+        )
 
     for name, tensor in fresh.items():
         layer = name.rpartition(".")[0] or name

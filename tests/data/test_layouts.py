@@ -6,7 +6,7 @@ import pytest
 
 from pcloud import InputError
 from pcloud.data.catalogue import Source
-from pcloud.data.shapes import split_off_validation
+from pcloud.data.splits import split_off_validation
 from tests.support import CUBE, blob, write_modelnet, write_shard
 
 CLASSES = ["bed", "night_stand"]

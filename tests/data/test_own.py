@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
@@ -8,6 +6,7 @@ import pcloud
 from pcloud import InputError, PointCloud
 from pcloud.data.catalogue import Source
 from pcloud.data.module import ShapeData
+from pcloud.data.splits import divide, unseen
 from pcloud.geometry import GeometrySettings
 from tests.support import CUBE, blob, trainer
 
@@ -21,8 +20,13 @@ def fill(root, *names):
     return Source("class-folders", str(root))
 
 
+def sides(source, met=None):
+    shapes = source.open("train")
+    return [{shapes.names[row] for row in rows} for rows in divide(shapes, 0.15, 0.15, met or {})]
+
+
 def labelled(root, **settings):
-    return Source("labelled-files", str(root), test=0, **settings).open("train")
+    return Source("labelled-files", str(root), **settings).open("train")
 
 
 @pytest.mark.parametrize(
@@ -35,8 +39,8 @@ def test_a_test_folder_is_the_test_split_wherever_it_stands(layout, tmp_path):
         for s, n in (("train", "a.xyz"), ("test", "b.txt"))
     ]
     source = fill(tmp_path, *names)
-    train, test = source.open("train"), source.open("test")
-    assert train.classes == ["bowl", "cup"] and sorted(test.names) == sorted(names[1::2])
+    train = source.open("train")
+    assert train.classes == ["bowl", "cup"] and sides(source)[2] == {*names[1::2]}
     assert all(train.classes[label] in name for label, name in zip(train.labels, train.names, strict=True))
 
 
@@ -50,21 +54,79 @@ def test_clutter_is_ignored_and_notes_are_reported(tmp_path):
     )
     (tmp_path / "a" / "notes.txt").write_text("Scanned on 3 May 2020.\n1. the blue cup\n")
     (tmp_path / "a" / "again").symlink_to(tmp_path)
-    (tmp_path / "empty").mkdir()
+    for name in ("c/1.glb", "runs/x/last.ckpt", "runs/x/metrics.csv"):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text("1,2,3,4\n")
     shapes = source.open("train")
-    assert (shapes.names, shapes.ignored) == (["a/1.xyz", "b/1.txt"], ["stray.xyz", "a/notes.txt"])
+    assert (shapes.names, shapes.ignored) == (["a/1.xyz", "b/1.txt"], ["a/notes.txt", "c", "stray.xyz"])
 
 
-def test_the_split_is_seeded_and_a_model_is_scored_on_files_that_it_has_not_met(tmp_path):
+@pytest.mark.parametrize(
+    "text", ["x|y|z\n1|2|3\n", "name,x,y,z\np,1,2,3\n", "nan,nan,nan\n" * 9000 + "1,2,3\n"], ids=len
+)
+def test_no_table_of_points_is_taken_for_a_note(text, tmp_path):
+    source = fill(tmp_path, "a/1.xyz", "b/1.xyz")
+    (tmp_path / "a/2.csv").write_text(text)
+    assert "a/2.csv" in source.open("train").names
+
+
+@pytest.mark.parametrize(
+    "folders", [("train/a", "train/b", "held/a", "held/b"), ("chair/train", "chair/test")]
+)
+def test_splits_are_not_taken_for_classes(folders, tmp_path):
+    with pytest.raises(InputError, match="look like splits"):
+        fill(tmp_path, *(f"{folder}/1.xyz" for folder in folders)).open("train")
+
+
+def test_val_folders_validate_or_without_test_folders_test(tmp_path):
+    names = {
+        split: {f"{split}/{name}/{item}.xyz" for name in "ab" for item in range(3)}
+        for split in ("train", "val", "test")
+    }
+    train, validation, test = sides(fill(tmp_path / "two", *names["train"], *names["val"]))
+    assert (train | validation, test, len(validation)) == (names["train"], names["val"], 2)
+    assert sides(fill(tmp_path / "three", *set().union(*names.values()))) == list(names.values())
+
+
+def test_copies_stay_on_one_side(tmp_path):
     source = fill(tmp_path, *(f"{name}/{item}.xyz" for name in "ab" for item in range(10)))
-    train, test = source.open("train"), source.open("test")
-    assert np.bincount(test.labels).tolist() == [2, 2] and not set(train.names) & set(test.names)
-    assert len(train) == 16 and source.open("test").names == test.names
+    for path in list(tmp_path.rglob("*.xyz")):
+        pcloud.write(path.with_suffix(".ply"), pcloud.read(path))
+        path.with_name(f"{path.stem} copy.xyz").write_bytes(path.read_bytes())
+    assert [(len(side), len({name[:3] for name in side})) for side in sides(source)] == [
+        (36, 12),
+        (12, 4),
+        (12, 4),
+    ]
 
-    source = replace(source, seen=train.fingerprints)
-    (tmp_path / train.names[0]).rename(tmp_path / "a" / "renamed.xyz")
-    np.savetxt(tmp_path / "b" / "new.xyz", blob(6, 99))
-    assert sorted(source.open("test").names) == sorted([*test.names, "b/new.xyz"])
+
+def test_files_that_a_model_has_met_are_never_scored_or_drawn_for_the_test(tmp_path):
+    source = fill(tmp_path, *(f"{name}/{item}.xyz" for name in "ab" for item in range(10)))
+    shapes, (train, validation, test) = source.open("train"), sides(source)
+    assert sides(source) == [train, validation, test] and sorted(name[0] for name in test) == [*"aabb"]
+    prints = dict(zip(shapes.names, shapes.fingerprints, strict=True))
+    met = {"train": [prints[name] for name in train], "validation": [prints[name] for name in validation]}
+
+    (tmp_path / min(train)).rename(tmp_path / "a" / "renamed.xyz")
+    new = {f"a/new{item}.xyz" for item in range(5)}
+    for seed, name in enumerate(new, 100):
+        np.savetxt(tmp_path / name, blob(6, seed))
+    shapes = source.open("train")
+    assert {shapes.names[row] for row in unseen(shapes, met)} == test | new
+    _, now_validation, now_test = sides(source, met)
+    assert len(now_test) == 5 and now_test <= test | new and now_validation <= validation | test | new
+
+
+def test_a_file_whose_labels_are_missing_does_not_fall_back_on_its_classification(tmp_path):
+    for name in "ab":
+        pcloud.write(
+            tmp_path / f"{name}.las", PointCloud(blob(6), fields={"label": IDS} if name == "a" else {})
+        )
+    with pytest.raises(InputError, match=r"label in a\.las but the field classification in b\.las"):
+        labelled(tmp_path)
+    np.savetxt(tmp_path / "a.labels", IDS)
+    with pytest.raises(InputError, match=r"no label file, though the others do: b\.las"):
+        labelled(tmp_path)
 
 
 def test_bad_files_are_named_together_whatever_their_split(tmp_path):
@@ -82,6 +144,7 @@ def test_bad_files_are_named_together_whatever_their_split(tmp_path):
         ("a.seg", lambda path: np.savetxt(path, IDS, "%.1f", newline="\r\n", encoding="utf-8-sig")),
         ("a.txt", lambda path: np.savetxt(path, IDS, "%d")),
         ("a_labels.csv", lambda path: np.savetxt(path, IDS, '"%d"', header="label", comments="")),
+        ("a.npy", lambda path: np.save(path, IDS)),
         ("a.label.npy", lambda path: np.save(path, IDS[:, None])),
     ],
 )
@@ -93,8 +156,10 @@ def test_a_label_file_beside_the_cloud(name, save, tmp_path):
 
 
 def test_semantickitti_labels_lose_their_instance_bits(tmp_path):
-    np.float32(np.column_stack([blob(6), np.zeros(6)])).tofile(tmp_path / "0.bin")
-    np.uint32(IDS + (5 << 16)).tofile(tmp_path / "0.label")
+    for folder in ("velodyne", "labels"):
+        (tmp_path / folder).mkdir()
+    np.float32(np.column_stack([blob(6), np.zeros(6)])).tofile(tmp_path / "velodyne/0.bin")
+    np.uint32(IDS + (5 << 16)).tofile(tmp_path / "labels/0.label")
     assert labelled(tmp_path).parts[0].tolist() == IDS.tolist()
 
 
@@ -126,6 +191,7 @@ def test_words_as_labels(tmp_path):
     ("text", "message"),
     [
         (None, "a.xyz has no labels"),
+        ("".join(f"{row},top\n" for row in range(6)), "one label on each line"),
         ("1\n2\n", "a.labels has 2 labels, but a.xyz has 6 points"),
         ("0.5\n" * 6, "whole numbers"),
         ("1 2\n" * 6, "one label on each line"),

@@ -25,9 +25,11 @@ def test_the_figures_by_hand():
     assert summary["per_category"]["Two"] == {"shapes": 1, "miou": shapes[2]}
 
 
-def test_without_categories_class_miou_is_over_the_parts():
+def test_without_categories_only_parts_that_occur_count():
     summary = PartScore(PartScheme(SCHEME.names), [None] * 3, [None] * 3, TRUTH, PREDICTED).summary()
     assert summary["class_miou"] == pytest.approx(np.mean([2 / 3, 3 / 4, 1, 3 / 4, 0]))
+    assert summary["instance_miou"] == pytest.approx(np.mean([(1 / 2 + 2 / 3) / 2, 1, 3 / 8]))
+    assert summary["category_accuracy"] is None
     assert summary["per_part"][8] == {"name": "d", "iou": 3 / 4}
 
 
@@ -47,3 +49,11 @@ def test_other_parts_under_the_same_ids_are_refused(segmenter_run):
     renamed = replace(shapes, scheme=PartScheme(shapes.scheme.names | {1: "wing"}))
     with pytest.raises(InputError, match=r"does not know 1 .* 1 \(wing\)"):
         score_parts(pcloud.load(segmenter_run), renamed)
+
+
+def test_named_parts_are_matched_whatever_their_ids(segmenter_run):
+    model, shapes = pcloud.load(segmenter_run), generate_parts("test").select(np.arange(3))
+    names = {70 - 10 * label: name for label, name in reversed(shapes.scheme.names.items())}
+    parts = [70 - 10 * ids for ids in shapes.parts]
+    renumbered = replace(shapes, parts=parts, scheme=replace(shapes.scheme, names=names))
+    assert score_parts(model, renumbered).summary() == score_parts(model, shapes).summary()

@@ -179,3 +179,29 @@ def test_kitti_and_nuscenes(tmp_path, name, width):
 def test_bin_in_another_layout(tmp_path, content):
     with pytest.raises(InputError, match="not float32 rows"):
         read(tmp_path, content, "a.bin")
+
+
+def test_an_arrays_further_columns_are_read_as_in_text(tmp_path):
+    np.save(tmp_path / "a.npy", np.tile([0.5, 1.5, 2.5, 255, 0, 51, 7], (9, 1)))
+    cloud = pcloud.read(tmp_path / "a.npy")
+    np.testing.assert_allclose(cloud.colors[0], [1, 0, 0.2])
+    assert list(cloud.fields) == ["column_6"]
+
+
+def test_three_columns_in_the_unit_cube_are_not_taken_for_a_scan(tmp_path):
+    np.random.default_rng(0).random((400, 3), np.float32).tofile(tmp_path / "a.bin")
+    with pytest.raises(InputError, match="laid out otherwise"):
+        pcloud.read(tmp_path / "a.bin")
+
+
+def test_a_name_may_start_with_a_tilde(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    pcloud.write("~old.npz", pcloud.PointCloud(np.eye(3)))
+    assert len(pcloud.read("~old.npz")) == 3
+
+
+def test_a_pcd_keeps_its_grid_and_viewpoint(tmp_path):
+    header = "FIELDS x y z\nWIDTH 2\nHEIGHT 3\nVIEWPOINT 1 2 3 0 1 0 0\nPOINTS 6\nDATA ascii\n"
+    (tmp_path / "a.pcd").write_text(header + "1 2 3\n" * 6)
+    pcloud.write(tmp_path / "b.pcd", pcloud.read(tmp_path / "a.pcd"))
+    assert pcloud.read(tmp_path / "b.pcd").pcd == (2, 3, (1, 2, 3, 0, 1, 0, 0))

@@ -129,3 +129,24 @@ REFUSALS = [
 def test_refusals(tmp_path, content, cause):
     with pytest.raises(InputError, match=rf"a\.txt: .*{cause}"):
         read(tmp_path, content, "a.txt")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("ncols 3\nnrows 1\ncellsize 2\n1.5 2.5 3.5\n", "ESRI grid"),
+        ((" ".join(["0.5"] * 50) + "\n") * 3, "transposed"),
+        ("101,5.1,2.5,1.2,TREE\n102,5.2,2.5,1.2,POLE\n107,5.3,2.5,1.2,TREE\n", "may not be x"),
+        ("# id east north height\n7 5.1 2.5 1.2\n3 5.2 2.5 1.2\n", "names are not x, y and z"),
+    ],
+)
+def test_tables_that_only_look_like_points_are_refused(text, message, tmp_path):
+    (tmp_path / "a.asc").write_text(text)
+    with pytest.raises(InputError, match=message):
+        pcloud.read(tmp_path / "a.asc")
+
+
+def test_a_label_after_black_is_not_blue(tmp_path):
+    (tmp_path / "a.txt").write_text("0.5 1.5 2.5 0 0 0 4\n1.5 1.5 2.5 0 0 0 2\n")
+    cloud = pcloud.read(tmp_path / "a.txt")
+    assert cloud.colors is None and cloud.fields["column_6"].tolist() == [4, 2]

@@ -1,0 +1,160 @@
+"""From a command line and its configs to the data, the task and the trainer."""
+
+import json
+import sys
+from argparse import ArgumentError
+from dataclasses import asdict
+from typing import Any
+
+import torch
+from lightning import Trainer
+from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.callbacks import Timer
+from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
+
+from pcloud.cli.run_folder import find_config
+from pcloud.cli.terminal import Parser, track
+from pcloud.data.catalogue import OWN
+from pcloud.data.module import ShapeData
+from pcloud.data.splits import Met
+from pcloud.errors import InputError, check_choice, check_count
+from pcloud.inference.loading import locate
+from pcloud.inference.model_file import ModelFile
+from pcloud.models import PctSegmenter
+from pcloud.tasks.choice import make_task
+from pcloud.tasks.machine import fast_bfloat16
+from pcloud.tasks.transfer import transfer
+
+TRAINER_DEFAULTS = {
+    "max_epochs": 20,
+    "devices": 1,
+    "logger": False,
+    "enable_checkpointing": False,  # RunRecord keeps the checkpoint
+    "enable_model_summary": False,
+    "num_sanity_val_steps": 0,
+    "reload_dataloaders_every_n_epochs": 1,  # each epoch's loader has its own seed
+    "use_distributed_sampler": False,  # it pads validation with repeats; ShapeData shares shapes out itself
+}
+PRECISIONS = ("32", "32-true", "bf16", "bf16-mixed", "16", "16-mixed")
+DESCRIPTION = (
+    "Train a shape classifier or a part segmenter. --config takes a YAML file or a shipped name, such as "
+    "demo, modelnet40, or classify and segment for your own files. Any key can be overridden. Run the "
+    "same command again to resume."
+)
+
+
+class TrackedData(ShapeData):
+    __doc__ = ShapeData.__doc__
+    track = staticmethod(track)
+
+
+class TrainingCli(LightningCLI):
+    """Parses the config, and builds the data, the task and the trainer."""
+
+    def __init__(self, arguments: list[str], **options: Any) -> None:
+        self.arguments = arguments
+        self.trained: ModelFile | None = None
+        super().__init__(make_task, TrackedData, args=arguments, **options)
+
+    @property
+    def met(self) -> Met:
+        """The user's files that the model to fine-tune has met."""
+        return self.trained.training.get("split", {}) if self.trained else {}
+
+    def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
+        parser.add_argument("--out", type=str | None, help="The run folder; by default runs/CONFIG.")
+        parser.add_argument("--json", action="store_true", help="Print one JSON object.")
+        parser.add_argument(
+            "--init", type=str | None, help="A shipped name, model file or run folder to fine-tune."
+        )
+        for name in ("classes", "scheme", "geometry"):
+            parser.link_arguments(f"data.{name}", f"model.{name}", apply_on="instantiate")
+
+    def before_instantiate_classes(self) -> None:
+        """A model to fine-tune brings its architecture, which only the command line can overrule."""
+        if self.config.init is None:
+            return
+        self.trained = ModelFile.open(locate(self.config.init))
+        network = self.trained.network
+        sections = {"model.network": asdict(network.settings), "data.geometry": asdict(network.geometry)}
+        brought = [f"--{section}={json.dumps(settings)}" for section, settings in sections.items()]
+        configs = [place for place, word in enumerate(self.arguments, 1) if word.startswith("--config=")]
+        after = max(configs, default=0)
+        self.parse_arguments(self.parser, [*self.arguments[:after], *brought, *self.arguments[after:]])
+        if self.config.data.name in OWN and self.config.data.up is None:
+            self.config.data.up = self.trained.up
+
+    def after_instantiate_classes(self) -> None:
+        if self.trained:
+            transfer(self.trained, self.model.file)
+            self.datamodule.choose_rows(self.met)
+
+    def _parse_ckpt_path(self) -> None:
+        """Settings come from the config alone, never from a checkpoint."""
+
+    def _add_instantiators(self) -> None:
+        """Keep import paths out of checkpoints."""
+
+    def instantiate_trainer(self, **overrides: Any) -> Trainer:
+        trainer = self.config.trainer
+        check_choice("trainer.precision", str(trainer.precision or 32), PRECISIONS)
+        for name in ("check_val_every_n_epoch", "accumulate_grad_batches"):
+            if trainer[name] is not None:
+                check_count(f"trainer.{name}", trainer[name])
+        on_card = trainer.accelerator in ("auto", "gpu", "cuda") and torch.cuda.is_available()
+        on_cpu = trainer.accelerator == "cpu" or not torch.accelerator.is_available()
+        if trainer.precision is None and (on_card or on_cpu) and fast_bfloat16("cuda" if on_card else "cpu"):
+            overrides["precision"] = "bf16-mixed"
+        if trainer.enable_progress_bar is None:  # a log gets one line per epoch instead
+            overrides["enable_progress_bar"] = sys.stdout.isatty()
+        built = super().instantiate_trainer(**{**overrides, "max_time": None})
+        if trainer.max_time is not None:  # a run stopped within an epoch could not resume exactly
+            built.callbacks.append(Timer(trainer.max_time, interval="epoch"))  # type: ignore[attr-defined]
+        return built
+
+
+def parse(arguments: list[str]) -> tuple[TrainingCli, str]:
+    """Build all that a run needs. Also returns the name of the last config."""
+    resolved, name = [], "run"
+    words = iter(arguments)
+    for word in words:
+        flag, _, value = word.partition("=")
+        if flag in ("-c", "--config"):
+            path = find_config(value or next(words, ""))
+            word, name = f"--config={path}", path.stem
+        resolved.append(word)
+    if name == "run" and (init := _value("--init", resolved)):
+        name = "segment" if isinstance(ModelFile.open(locate(init)).network, PctSegmenter) else "classify"
+        resolved.insert(0, f"--config={find_config(name)}")
+    if not resolved:
+        raise InputError("name a config, as in: pcloud train --config demo")
+    options = {"prog": "pcloud train", "description": DESCRIPTION, "exit_on_error": False}
+    try:
+        cli = TrainingCli(
+            resolved,
+            save_config_callback=None,
+            trainer_defaults=TRAINER_DEFAULTS,
+            seed_everything_default=0,
+            parser_kwargs=options,
+            run=False,
+            auto_configure_optimizers=False,
+        )
+    except (ArgumentError, ValueError, MisconfigurationException) as error:
+        raise refusal(error) from error
+    return cli, name
+
+
+def _value(flag: str, arguments: list[str]) -> str | None:
+    parser = Parser(add_help=False, allow_abbrev=False)
+    parser.add_argument(flag, dest="value")
+    return parser.parse_known_args(arguments)[0].value
+
+
+def refusal(error: BaseException) -> InputError:
+    """Our own message if the parser has wrapped one, else the parser's."""
+    cause: BaseException | None = error
+    while cause is not None:
+        if isinstance(cause, InputError):
+            return InputError(str(cause))
+        cause = cause.__cause__
+    return InputError(f"{error}; see pcloud train --help")
