@@ -83,7 +83,7 @@ def read_lines(path: Path) -> list[str]:
     if not path.is_file():
         raise InputError(f"{path} is missing; it belongs to the dataset")
     text = path.read_text(encoding="utf-8-sig", errors="replace")
-    if "\0" in text:
+    if "\0" in text or "\ufffd" in text:
         raise InputError(f"{path} is not UTF-8 text; save it as UTF-8")
     return [line.strip() for line in text.splitlines() if line.strip()]
 

@@ -13,6 +13,7 @@ from pcloud.data.locations import entries, is_note, read_lines
 from pcloud.data.shapes import UNLABELLED, PartScheme
 from pcloud.errors import InputError
 from pcloud.io.npy import DAMAGE
+from pcloud.io.text_layout import FILLER
 
 NAMES = "classes.txt"
 FROM_FILE = "a label file"
@@ -20,6 +21,7 @@ MOST_LABELS = 1000  # more are surely measurements or instance numbers
 USUAL_FIELDS = ("label", "labels", "class", "part", "segment", "seg", "semantic", "classification")
 # What follows a cloud's stem in the name of its label file.
 LABEL_FILE = re.compile(r"(?P<stem>.+?)(\.(labels?|seg)|[._-]labels?\.(txt|csv|npy))", re.IGNORECASE)
+NUMBERED = re.compile(r'(-?\d+(?:\.0*)?(?:[eE]\+?0+)?)[\s,;:="]+(.+)')
 
 
 def label_files(files: Sequence[Path]) -> dict[Path, Path | None]:
@@ -129,7 +131,7 @@ def _label_file(path: Path, cloud: Path, count: int) -> np.ndarray:
             return np.frombuffer(path.read_bytes(), "<u4") & 0xFFFF  # SemanticKITTI keeps instances above
     except (OSError, *DAMAGE) as error:
         raise InputError(f"{path} is not a whole array of labels: {error}") from error
-    lines = [line.strip('",; ') for line in read_lines(path)]
+    lines = [line.strip(FILLER) for line in read_lines(path)]
     titled = len(lines) == count + 1 and lines[0][:1].isalpha()
     try:
         return np.array(lines[titled:], np.float64)
@@ -141,10 +143,10 @@ def _label_file(path: Path, cloud: Path, count: int) -> np.ndarray:
 
 def _names(listing: Path) -> dict[int, str]:
     """Lines of "ID NAME", or names alone for the ids 0, 1, 2 and so on."""
-    lines = read_lines(listing)
-    matches = [match for line in lines if (match := re.fullmatch(r"(-?\d+)[\s,;:=]+(.+)", line))]
+    lines = [name for line in read_lines(listing) if (name := line.strip(FILLER))]
+    matches = [match for line in lines if (match := NUMBERED.fullmatch(line))]
     if len(matches) == len(lines):
-        return {int(match[1]): match[2] for match in matches}
+        return {int(float(match[1])): match[2] for match in matches}
     if matches:
         raise InputError(f"{listing}: start every line with an id, or none")
     return dict(enumerate(lines))

@@ -179,6 +179,13 @@ def test_the_last_column_of_a_file_without_a_header(tmp_path):
     assert labelled(tmp_path).parts[0].tolist() == IDS.tolist()
 
 
+@pytest.mark.parametrize("text", ['"2","side wall"\r\n,\r\n"7","lid"', "2.0;side wall;\n7.0;lid;\n"])
+def test_names_as_a_spreadsheet_saves_them(text, tmp_path):
+    np.savetxt(tmp_path / "a.txt", np.column_stack([blob(6), IDS]))
+    (tmp_path / "classes.txt").write_text(text)
+    assert labelled(tmp_path).scheme.names == {0: "0", 2: "side wall", 7: "lid", 40: "40"}
+
+
 def test_words_as_labels(tmp_path):
     fill(tmp_path, "a.xyz", "b.xyz")
     (tmp_path / "a.labels").write_text("top\nleg\n" * 3)
