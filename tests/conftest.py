@@ -26,7 +26,7 @@ def _seeded():
 
 @pytest.fixture(scope="session")
 def real_data():
-    """The folder with modelnet40/, modelnet_off/ and formats/, which is not part of the repository."""
+    """The folder with modelnet40/, shapenetpart/, formats/ and so on, which is not part of the repository."""
     root = Path(os.environ.get("PCLOUD_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
     if not (root / "modelnet40").is_dir():
         pytest.skip("needs the real datasets; set PCLOUD_TEST_DATA to their folder")

@@ -10,7 +10,8 @@ import torch
 import pcloud
 from pcloud import InputError
 from pcloud.data.catalogue import Source
-from pcloud.evaluation import score
+from pcloud.data.generated import generate_parts
+from pcloud.evaluation import score, score_parts
 from pcloud.inference.loading import WEIGHTS, shipped_names
 from tests.support import blob, lattice, moved_and_shuffled
 
@@ -24,8 +25,8 @@ def model(request):
 
 
 def test_each_has_a_card_a_notice_and_a_small_file():
-    assert shipped_names() == NAMES
-    for name in NAMES:
+    assert shipped_names() == [*NAMES, "shapenetpart"]
+    for name in shipped_names():
         assert (WEIGHTS / f"{name}.safetensors").stat().st_size < 4e6
         assert f"configs/{name}.yaml" in (WEIGHTS / f"{name}.md").read_text()
         assert name in (WEIGHTS.parents[2] / "NOTICE").read_text()
@@ -119,3 +120,19 @@ def test_real_meshes_are_recognised(real_data):
 def test_the_weights_still_fit_the_preprocessing(model, real_data):
     shapes = Source("modelnet40", str(real_data / "modelnet40")).open("train").select(np.arange(200))
     assert score(model, shapes, rotated=model.geometry.pose == "invariant").summary()["accuracy"] > 0.93
+
+
+def test_the_segmenter_finds_a_generated_chairs_parts():
+    shapes = generate_parts("test")
+    result = pcloud.load("shapenetpart").predict(shapes.sources[0][:, [1, 0, 2]] * [-1, 1, 1], up="z")
+    assert (result.category, result.inferred) == ("Chair", True)
+    said = [result.names[label] for label in result.labels]
+    assert np.mean(np.array(said) == [shapes.scheme.names[label] for label in shapes.parts[0]]) > 0.85
+
+
+def test_the_segmenter_on_real_shapes(real_data):
+    model = pcloud.load("shapenetpart")
+    shapes = Source("shapenetpart", str(real_data / "shapenetpart")).open("train").select(np.arange(100))
+    assert score_parts(model, shapes).summary()["instance_miou"] > 0.84
+    for path in (real_data / "shapenetpart_txt").rglob("*.txt"):
+        assert np.mean(model.predict(pcloud.read(path), "Skateboard").labels == 45) > 0.8
