@@ -2,14 +2,14 @@
 # scale and point order.
 seed_everything: 0
 trainer:
-  max_epochs: 128
-  check_val_every_n_epoch: 4
+  max_epochs: 40
+  check_val_every_n_epoch: 8
 data:
   name: modelnet40
   validation: 0.05
   batch_size: 64
   early_centres: [36]
-  early_share: 0.8
+  early_share: 0.7
   geometry:
     pose: invariant
     signs: soft
@@ -25,10 +25,12 @@ model:
     encoding: wire
     attention: softmax
     relations: true
+    wire_scale: 0.1
     width: 96
     depth: 4
     heads: 3
     embedding: [[32, 64]]
     pooled: 384
   optimisation:
+    weight_decay: 0.15
     cooldown: 0.8
