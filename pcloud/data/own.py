@@ -87,11 +87,8 @@ def has_point_labels(root: Path) -> bool:
             labels, origin = point_labels.read_labels(read(path), path, beside, None)
         except InputError:
             return beside is not None
-        in_classes = (
-            len({names[0] for names in _class_paths(root, list(files)).values() if names} - {*SPLIT_FOLDERS})
-            > 1
-        )
-        return len(np.unique(labels)) > 1 and not (in_classes and "column_" in origin)
+        classes = {names[0] for names in _class_paths(root, list(files)).values() if names} - {*SPLIT_FOLDERS}
+        return len(np.unique(labels)) > 1 and not (len(classes) > 1 and "column_" in origin)
     return False
 
 

@@ -66,13 +66,14 @@ def read_labels(
 
 
 def _checked(labels: np.ndarray, cloud: PointCloud, path: Path, origin: Path) -> np.ndarray:
+    """One label for each row, and none where the row is not finite."""
     labels = labels[:, 0] if labels.shape[1:] == (1,) else labels
     if labels.shape != (len(cloud),):
         shape = " x ".join(map(str, labels.shape))
         raise InputError(f"{origin} has {shape} labels, but {path.name} has {len(cloud)} points")
     if labels.dtype.kind not in "biuf":
-        return labels.astype(str)
-    labels = np.where(np.isnan(labels), UNLABELLED, labels.astype(np.float64))
+        return np.where(cloud.finite, labels.astype(str), "")
+    labels = np.where(np.isnan(labels) | ~cloud.finite, UNLABELLED, labels.astype(np.float64))
     if (strange := labels[(labels != np.round(labels)) | (np.abs(labels) > 2**53)]).size:
         raise InputError(f"{origin}: labels must be whole numbers, but one is {strange[0]:g}")
     return labels.astype(np.int64)

@@ -186,6 +186,11 @@ def test_names_as_a_spreadsheet_saves_them(text, tmp_path):
     assert labelled(tmp_path).scheme.names == {0: "0", 2: "side wall", 7: "lid", 40: "40"}
 
 
+def test_a_row_that_is_not_finite_has_no_label(tmp_path):
+    np.savetxt(tmp_path / "a.txt", np.column_stack([np.where(IDS[:, None] == 40, np.nan, blob(6)), IDS]))
+    assert labelled(tmp_path).parts[0].tolist() == [2, 2, 7, -1, 7, 0]
+
+
 def test_words_as_labels(tmp_path):
     fill(tmp_path, "a.xyz", "b.xyz")
     (tmp_path / "a.labels").write_text("top\nleg\n" * 3)
