@@ -150,4 +150,6 @@ def _names(listing: Path) -> dict[int, str]:
         return {int(float(match[1])): match[2] for match in matches}
     if matches:
         raise InputError(f"{listing}: start every line with an id, or none")
+    if lines and all(map(str.isdecimal, lines)):
+        raise InputError(f"{listing} has ids but no names; write lines such as '7 lid', or remove it")
     return dict(enumerate(lines))

@@ -191,6 +191,13 @@ def test_a_row_that_is_not_finite_has_no_label(tmp_path):
     assert labelled(tmp_path).parts[0].tolist() == [2, 2, 7, -1, 7, 0]
 
 
+def test_ids_alone_are_not_taken_for_names(tmp_path):
+    np.savetxt(tmp_path / "a.txt", np.column_stack([blob(6), IDS]))
+    (tmp_path / "classes.txt").write_text("2,\n7,\n")
+    with pytest.raises(InputError, match="ids but no names"):
+        labelled(tmp_path)
+
+
 def test_words_as_labels(tmp_path):
     fill(tmp_path, "a.xyz", "b.xyz")
     (tmp_path / "a.labels").write_text("top\nleg\n" * 3)
