@@ -1,13 +1,16 @@
 """`pcloud info`: describe a file, a dataset or a model."""
 
+from argparse import Namespace
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from pcloud.cli.terminal import Parser, print_json, print_table, track
+from pcloud.io import READABLE, read
 from pcloud.io.paths import expanded
 
 Facts = dict[str, Any]
+ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.xz", ".tar.bz2")
 
 
 def _parser() -> Parser:
@@ -26,18 +29,7 @@ def _parser() -> Parser:
 def run(arguments: list[str]) -> int:
     """Print what is known, one fact to a row."""
     options = _parser().parse_args(arguments)
-
-    from pcloud.inference.loading import MODEL_FILE, shipped_names
-
-    path = expanded(options.what)
-    if options.what in shipped_names() or path.suffix == ".safetensors" or (path / MODEL_FILE).is_file():
-        facts = _model(options.what)
-    elif path.is_dir() or path.name.lower().endswith(
-        (".zip", ".tar", ".tgz", ".tar.gz", ".tar.xz", ".tar.bz2")
-    ):
-        facts = _dataset(path, options.name, options.label_field)
-    else:
-        facts = _file(path)
+    facts = _describe(options)
     if options.json:
         print_json(facts)
     else:
@@ -47,10 +39,22 @@ def run(arguments: list[str]) -> int:
     return 0
 
 
+def _describe(options: Namespace) -> Facts:
+    path = expanded(options.what)
+    if path.suffix.lower() in READABLE and not path.is_dir():
+        return _file(path)  # before the import below, which loads torch
+
+    from pcloud.inference.loading import MODEL_FILE, shipped_names
+
+    if options.what in shipped_names() or path.suffix == ".safetensors" or (path / MODEL_FILE).is_file():
+        return _model(options.what)
+    if path.is_dir() or path.name.lower().endswith(ARCHIVES):
+        return _dataset(path, options.name, options.label_field)
+    return _file(path)
+
+
 def _file(path: Path) -> Facts:
     import numpy as np
-
-    from pcloud.io import read
 
     cloud = read(path)
     points = cloud.points[cloud.finite]

@@ -19,13 +19,14 @@ from pcloud.cli.run_folder import CONFIG, choose_folder, config_text, experiment
 from pcloud.cli.terminal import note, print_json, print_table, some
 from pcloud.cli.training_config import TrainingCli, parse, refusal
 from pcloud.data.catalogue import OWN
+from pcloud.data.locations import CHECKPOINT
 from pcloud.data.module import ShapeData
 from pcloud.errors import InputError
 from pcloud.inference.loading import MODEL_FILE, locate
 from pcloud.io.atomic import replacing
 from pcloud.report.curves import CURVES, draw_curves
 from pcloud.tasks.machine import keep_freed_memory
-from pcloud.tasks.record import CHECKPOINT, History, RunRecord
+from pcloud.tasks.record import History, RunRecord
 
 
 def run(arguments: list[str]) -> int:

@@ -21,7 +21,7 @@ from pcloud.io.paths import expanded
 from pcloud.io.text_layout import has_rows
 
 DEEPEST = 3  # how many folders may wrap a dataset, as they do after unpacking
-RUN_MARK = "last.ckpt"
+CHECKPOINT = "last.ckpt"  # its name in a run folder, which marks that folder as no data
 
 
 def cache_folder(chosen: str | None = None) -> Path:
@@ -42,7 +42,7 @@ def walk(folder: Path) -> Iterator[Path]:
     for path in entries(folder):
         if not path.is_dir():
             yield path
-        elif not (folder.resolve().is_relative_to(path.resolve()) or (path / RUN_MARK).exists()):
+        elif not (folder.resolve().is_relative_to(path.resolve()) or (path / CHECKPOINT).exists()):
             yield from walk(path)  # but not through a link back to a folder above
 
 

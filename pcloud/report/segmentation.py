@@ -14,7 +14,7 @@ def draw_comparisons(
     """Each shape's truth, and its prediction beside it in the same colours. Names pass through `plain`."""
     panels = []
     for item in items:
-        truth, predicted = score.truth[item], score.predicted[item]
+        cloud, truth, predicted = shapes.cloud(item), score.truth[item], score.predicted[item]
         names = {
             row: plain(name)
             for row, name in enumerate(score.scheme.names.values())
@@ -22,5 +22,5 @@ def draw_comparisons(
         }
         captions = f"{plain(shapes.names[item])}\ntruth", f"mIoU {score.shape_iou(item):.0%}\nprediction"
         for labels, caption in zip((truth, predicted), captions, strict=True):
-            panels.append(make_panel(shapes.cloud(item), caption, by_label(labels, names), up=shapes.up))
+            panels.append(make_panel(cloud, caption, by_label(labels, names), up=shapes.up))
     draw_panels(panels, path)

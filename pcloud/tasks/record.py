@@ -12,12 +12,12 @@ import torch
 from lightning import Callback, LightningModule, Trainer
 
 from pcloud.data.batches import mix_seeds
+from pcloud.data.locations import CHECKPOINT
 from pcloud.errors import InputError
 from pcloud.inference.loading import MODEL_FILE
 from pcloud.io.atomic import replacing
 from pcloud.tasks.task import Task
 
-CHECKPOINT = "last.ckpt"
 METRICS = "metrics.csv"
 
 History = list[dict[str, float]]
