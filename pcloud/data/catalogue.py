@@ -34,6 +34,8 @@ WHERE_TO_GET = {
     ),
 }
 MARKS = {  # files that only these datasets have
+    "semantickitti": ("sequences/[0-9][0-9]/labels/*.label",),
+    "s3dis": ("Area_[0-9]/*/Annotations/*.txt",),
     "shapenetpart": ("all_object_categories.txt", "synsetoffset2category.txt"),
     "scanobjectnn": ("training_objectdataset*.h5",),
     "modelnet40": ("train_files.txt", "modelnet*_shape_names.txt", "night_stand/train/*.off"),

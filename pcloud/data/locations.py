@@ -7,7 +7,7 @@ import tarfile
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -49,6 +49,11 @@ def walk(folder: Path) -> Iterator[Path]:
 def files_under(folder: Path) -> list[Path]:
     """The point files among those."""
     return [path for path in walk(folder) if path.suffix.lower() in READABLE and not is_note(path)]
+
+
+def relative_names(root: Path, paths: Sequence[Path]) -> list[str]:
+    """What to call each path: its place below `root`, or its own name if it is the root."""
+    return [path.resolve().name if path == root else path.relative_to(root).as_posix() for path in paths]
 
 
 def is_note(path: Path) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from pcloud.cloud import PointCloud
 from pcloud.data import point_labels
-from pcloud.data.locations import files_under, walk
+from pcloud.data.locations import files_under, relative_names, walk
 from pcloud.data.shapes import Shapes
 from pcloud.data.splits import SPLIT_FOLDERS
 from pcloud.errors import InputError
@@ -31,49 +31,71 @@ def class_folders(root: Path, track: Track = silent) -> Shapes:
             f"{root} needs a folder for each class, with files of these types: {' '.join(READABLE)}"
         )
     _check_classes(root, classes, [folders[path] for path in files])
-    _read_all(files, lambda path, cloud: None, track)
+    read_all(files, lambda path, cloud: None, track)
     labels = np.array([classes.index(folders[path][0]) for path in files], np.int64)
-    return Shapes(files, labels, _names(root, files), classes, "z", ignored=_ignored(root, files, ()))
+    return Shapes(files, labels, relative_names(root, files), classes, "z", ignored=left_out(root, files, ()))
 
 
 def labelled_files(
     root: Path, field: str | None, unlabelled: Collection[int], track: Track = silent
 ) -> Shapes:
     """Files at any depth, each with a label field or a label file. They have no categories."""
-    beside = point_labels.label_files(files_under(root))
+    beside = paired(root, field)
     files = list(beside)
-    if not files:
-        raise InputError(f"{root} holds no file of these types: {' '.join(READABLE)}")
-    if field is None and any(beside.values()) and (bare := [path for path in files if not beside[path]]):
-        raise InputError(
-            f"{len(bare)} of {len(files)} files have no label file, though the others do: "
-            f"{', '.join(_names(root, bare[:NAMED]))}; add them, or set data.label_field"
-        )
     found, origins = zip(
-        *_read_all(
+        *read_all(
             files, lambda path, cloud: point_labels.read_labels(cloud, path, beside[path], field), track
         ),
         strict=True,
     )
-    # Every LAS file has a classification, so one that lacks its label field must not fall back on it.
-    kinds = {origin.lower().replace("scalar_", ""): item for item, origin in enumerate(origins)}
-    if len(kinds) > 1 and "the field classification" in kinds:
-        examples = (f"{origins[item]} in {files[item].name}" for item in kinds.values())
-        raise InputError(f"the labels are in {' but '.join(examples)}; set data.label_field")
-    listings = [root / folder / point_labels.NAMES for folder in files[0].relative_to(root).parents]
-    listing = next(filter(Path.is_file, listings), None)
+    origin = common_origin(files, origins)
+    listing = listing_of(root, files[0])
     parts, scheme = point_labels.number(found, unlabelled, listing)
     return Shapes(
         files,
         np.zeros(len(files), np.int64),
-        _names(root, files),
+        relative_names(root, files),
         ["all"],
         "z",
         parts=parts,
         scheme=scheme,
-        ignored=_ignored(root, files, {*beside.values(), listing}),
-        labels_from=" or ".join(dict.fromkeys(origins)),
+        ignored=left_out(root, files, {*beside.values(), listing}),
+        labels_from=origin,
     )
+
+
+def paired(root: Path, field: str | None) -> dict[Path, Path | None]:
+    """Each point file under `root`, or `root` itself, and its label file: all have one, or none."""
+    beside = point_labels.label_files(files_under(root) if root.is_dir() else [root])
+    if not beside:
+        raise InputError(f"{root} holds no file of these types: {' '.join(READABLE)}")
+    if field is None and any(beside.values()) and (bare := [path for path in beside if not beside[path]]):
+        raise InputError(
+            f"{len(bare)} of {len(beside)} files have no label file, though the others do: "
+            f"{', '.join(relative_names(root, bare[:NAMED]))}; add them, or set data.label_field"
+        )
+    return beside
+
+
+def is_classification(origin: str) -> bool:
+    """Whether labels came from a LAS classification, or from a copy of one."""
+    return origin.lower().replace("scalar_", "") == "the field classification"
+
+
+def common_origin(files: Sequence[Path], origins: Sequence[str]) -> str:
+    """Where the files' labels were found."""
+    # Every LAS file has a classification, so one that lacks its label field must not fall back on it.
+    kinds = {origin.lower().replace("scalar_", ""): item for item, origin in enumerate(origins)}
+    if len(kinds) > 1 and any(map(is_classification, kinds)):
+        examples = (f"{origins[item]} in {files[item].name}" for item in kinds.values())
+        raise InputError(f"the labels are in {' but '.join(examples)}; set data.label_field")
+    return " or ".join(dict.fromkeys(origins))
+
+
+def listing_of(root: Path, file: Path) -> Path | None:
+    """The list of class names that is nearest to `file`, no higher than `root`."""
+    folders = [root / folder for folder in file.relative_to(root).parents] or [file.parent]
+    return next(filter(Path.is_file, (folder / point_labels.NAMES for folder in folders)), None)
 
 
 def has_point_labels(root: Path) -> bool:
@@ -92,7 +114,7 @@ def has_point_labels(root: Path) -> bool:
     return False
 
 
-def _read_all(files: Sequence[Path], take: Callable[[Path, PointCloud], Found], track: Track) -> list[Found]:
+def read_all(files: Sequence[Path], take: Callable[[Path, PointCloud], Found], track: Track) -> list[Found]:
     """Read every file before any work starts, and name the bad ones together."""
     found, faults = [], []
     for item in track(range(len(files)), "Reading"):
@@ -142,7 +164,7 @@ def _check_classes(root: Path, classes: Sequence[str], folders: Sequence[tuple[s
         )
 
 
-def _ignored(root: Path, files: Sequence[Path], used: Collection[Path | None]) -> list[str]:
+def left_out(root: Path, files: Sequence[Path], used: Collection[Path | None]) -> list[str]:
     """What the user may have meant for data: notes, strays, and folders that gave no shape."""
     taken, filled = {*files, *used}, {folder for path in files for folder in path.parents}
     left = (path for path in walk(root) if path not in taken)
@@ -151,8 +173,4 @@ def _ignored(root: Path, files: Sequence[Path], used: Collection[Path | None]) -
         for path in left
         if path.suffix.lower() in READABLE or path.parent not in filled
     )
-    return _names(root, list(dict.fromkeys(found)))
-
-
-def _names(root: Path, files: Sequence[Path]) -> list[str]:
-    return [path.relative_to(root).as_posix() for path in files]
+    return relative_names(root, list(dict.fromkeys(found)))

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -80,9 +80,12 @@ def _checked(labels: np.ndarray, cloud: PointCloud, path: Path, origin: Path) ->
 
 
 def number(
-    found: Sequence[np.ndarray], unlabelled: Collection[int], listing: Path | None
+    found: Sequence[np.ndarray],
+    unlabelled: Collection[int],
+    listing: Path | None,
+    usual: Mapping[int, str] | None = None,
 ) -> tuple[list[np.ndarray], PartScheme]:
-    """Each file's labels as ids, and the ids' names, which `listing` may give."""
+    """Each file's labels as ids, and the ids' names, which `listing` gives, or else `usual`."""
     names = _names(listing) if listing else {}
     words = sorted(
         {str(word) for labels in found if labels.dtype.kind == "U" for word in np.unique(labels)} - {""}
@@ -104,6 +107,7 @@ def number(
     ids = sorted({int(label) for labels in parts for label in np.unique(labels)} - {UNLABELLED})
     if not 0 < len(ids) <= MOST_LABELS:
         raise InputError(f"the files have {len(ids):,} different labels; check data.label_field")
+    names = {**({} if words else usual or {}), **names}
     return parts, PartScheme({label: names.get(label, str(label)) for label in ids})
 
 

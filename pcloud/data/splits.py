@@ -1,8 +1,8 @@
 """Which shapes are trained on, which choose the epoch, and which are kept for scoring."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import PurePosixPath
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -17,6 +17,20 @@ SPLIT_FOLDERS = ("train", "training", *VALIDATION_FOLDERS, *TEST_FOLDERS)
 
 # The fingerprints of the files that a model has met, under "train" and "validation".
 Met = Mapping[str, Collection[str]]
+
+
+class Files(Protocol):
+    """Shapes or scenes."""
+
+    @property
+    def names(self) -> Sequence[str]:
+        """Their paths below the root."""
+
+    @property
+    def fingerprints(self) -> list[str]:
+        """A hash of each one's content."""
+
+    def __len__(self) -> int: ...
 
 
 class Division(NamedTuple):
@@ -43,11 +57,11 @@ def divide(shapes: Shapes, test: float, validation: float, met: Met) -> Division
     Copies of a shape stay on one side. What a model to be fine-tuned has `met` is not drawn for a
     role that it would spoil.
     """
-    groups = _groups(shapes)
-    trained, seen = _among(shapes, groups, met.get("train", ())), _seen(shapes, groups, met)
+    groups = groups_of(shapes)
+    trained, known = among(shapes, groups, met.get("train", ())), seen(shapes, groups, met)
     tested, validated = _marked(shapes)
     if not tested.any():
-        tested = _draw(shapes.labels, groups, ~tested, ~seen, test)
+        tested = _draw(shapes.labels, groups, ~tested, ~known, test)
     rest = ~np.isin(groups, groups[tested])
     if not validated.any():
         validated = _draw(shapes.labels, groups, rest, ~trained, validation)
@@ -59,20 +73,24 @@ def divide(shapes: Shapes, test: float, validation: float, met: Met) -> Division
 def unseen(shapes: Shapes, met: Met) -> np.ndarray:
     """The rows to score a model on: those it has not met, and only of the test folders if there are any."""
     tested, _ = _marked(shapes)
-    return np.flatnonzero(~_seen(shapes, _groups(shapes), met) & (tested | ~tested.any()))
+    return np.flatnonzero(~seen(shapes, groups_of(shapes), met) & (tested | ~tested.any()))
+
+
+def folder_role(name: str) -> str:
+    """The split that a file's folders put it in: "test", "validation", "train", or "" for none."""
+    folders = {part.lower() for part in PurePosixPath(name).parent.parts}
+    roles = {"test": TEST_FOLDERS, "validation": VALIDATION_FOLDERS, "train": SPLIT_FOLDERS}
+    return next((role for role, names in roles.items() if not folders.isdisjoint(names)), "")
 
 
 def _marked(shapes: Shapes) -> tuple[np.ndarray, np.ndarray]:
     """Which files lie in test folders and in validation folders. With no test folder, val is the test."""
-    folders = [{part.lower() for part in PurePosixPath(name).parent.parts} for name in shapes.names]
-    tested, validated = (
-        np.array([not own.isdisjoint(names) for own in folders])
-        for names in (TEST_FOLDERS, VALIDATION_FOLDERS)
-    )
+    roles = np.array([folder_role(name) for name in shapes.names])
+    tested, validated = roles == "test", roles == "validation"
     return (tested, validated) if tested.any() else (validated, tested)
 
 
-def _groups(shapes: Shapes) -> np.ndarray:
+def groups_of(shapes: Files) -> np.ndarray:
     """One number for files with the same content, or the same name but for the suffix."""
     stems = [str(PurePosixPath(name).with_suffix("")) for name in shapes.names]
     firsts = []
@@ -83,12 +101,14 @@ def _groups(shapes: Shapes) -> np.ndarray:
     return connected_components(coo_array((np.ones(len(links[0])), links), (len(shapes),) * 2))[1]
 
 
-def _among(shapes: Shapes, groups: np.ndarray, fingerprints: Collection[str]) -> np.ndarray:
+def among(shapes: Files, groups: np.ndarray, fingerprints: Collection[str]) -> np.ndarray:
+    """Which files have one of the `fingerprints`, or are in the group of a file that has."""
     return np.isin(groups, groups[np.isin(shapes.fingerprints, list(fingerprints))])
 
 
-def _seen(shapes: Shapes, groups: np.ndarray, met: Met) -> np.ndarray:
-    return _among(shapes, groups, [fingerprint for own in met.values() for fingerprint in own])
+def seen(shapes: Files, groups: np.ndarray, met: Met) -> np.ndarray:
+    """Which files a model has met, in training or in validation."""
+    return among(shapes, groups, [fingerprint for own in met.values() for fingerprint in own])
 
 
 def _draw(
