@@ -22,6 +22,7 @@ def dense_weights(kind, attention, queries, keys):
         "offset": scores.softmax(-2),
         "relu": queries.relu() @ keys.relu().mT,
         "favor": queries @ keys.mT,
+        "kmip": scores.exp() * (scores >= scores.topk(10).values[..., -1:]),
     }[kind]
 
 

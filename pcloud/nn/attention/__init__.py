@@ -1,6 +1,7 @@
 """The kinds of attention. A new kind is one file here and one line in `ATTENTIONS`."""
 
 from pcloud.nn.attention.base import Attention, DenseAttention
+from pcloud.nn.attention.kmip import KmipAttention
 from pcloud.nn.attention.linear import FavorAttention, ReluAttention
 from pcloud.nn.attention.offset import OffsetAttention
 from pcloud.nn.attention.softmax import SoftmaxAttention
@@ -10,6 +11,7 @@ ATTENTIONS: dict[str, type[Attention]] = {
     "offset": OffsetAttention,
     "relu": ReluAttention,
     "favor": FavorAttention,
+    "kmip": KmipAttention,
 }
 
 __all__ = ["ATTENTIONS", "Attention", "DenseAttention"]

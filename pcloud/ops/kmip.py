@@ -1,0 +1,130 @@
+"""k-MIP attention (arXiv 2604.03815): each query attends to the keys of largest inner product."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from jaxtyping import Bool, Float
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+from torch.nn.functional import pad
+
+from pcloud.errors import InputError
+from pcloud.ops.batch import Lengths
+from pcloud.ops.kernels import kmip as kernel
+from pcloud.ops.kernels.lanes import LANES
+from pcloud.ops.kernels.threads import spans, thread_map
+from pcloud.ops.top_keys import check_heads, check_search, search_in_chunks, search_on_cpu, working_precision
+
+QUERIES = 4096  # fewer are not worth handing to another thread
+
+
+def kmip_attention(
+    q: Float[Tensor, "batch heads queries width"],
+    k: Float[Tensor, "batch heads keys width"],
+    v: Float[Tensor, "batch heads keys channels"],
+    top_k: int,
+    *,
+    lengths: Lengths = None,
+    mask: Bool[Tensor, "batch keys"] | None = None,
+    scale: float | None = None,
+) -> Float[Tensor, "batch heads queries channels"]:
+    """`softmax(scale * q k^T) v` over the keys that `top_keys` finds for each query.
+
+    `scale` is `width ** -0.5` by default. Sums are in float32 or float64; the result has the type of `v`.
+    Memory is linear in the number of points. The choice of keys carries no gradient.
+
+    `lengths`, or a `mask` that is False on padding, says which keys are real; a cloud with fewer than
+    `top_k` attends to all of them. Every query is answered. Padding may hold anything, NaN too: it
+    reaches neither the results of real queries nor their gradients. A real query or key that is not
+    finite gives NaN.
+
+    Raises:
+        InputError: the shapes do not fit, a cloud has no real key, or `scale` is not positive.
+    """
+    real = check_search(q, k, top_k, lengths, mask)
+    check_heads("v", v)
+    if v.shape[:3] != k.shape[:3]:
+        raise InputError(f"k {tuple(k.shape)} and v {tuple(v.shape)} must agree in all but their widths")
+    if v.device != k.device:
+        raise InputError(f"k is on {k.device} but v is on {v.device}")
+    scale = q.shape[-1] ** -0.5 if scale is None else float(scale)
+    if not 0 < scale < math.inf:
+        raise InputError(f"scale must be positive and finite, not {scale}")
+    attend = _Fused.apply if q.is_cpu else attend_by_gathering
+    return attend(q, k, v, top_k, real, scale)
+
+
+def attend_by_gathering(q: Tensor, k: Tensor, v: Tensor, top_k: int, real: Tensor, scale: float) -> Tensor:
+    """`kmip_attention` of checked tensors in torch alone, for any device."""
+    queries, keys, values = (part.to(working_precision(q, k, v)) for part in (q, k, v))
+    indices, found = search_in_chunks(queries.detach(), keys.detach(), top_k, real)
+    empty, broken = indices < 0, found[..., :1].isnan()
+    starts = k.shape[2] * torch.arange(k.shape[:2].numel(), device=k.device).view(*k.shape[:2], 1, 1)
+    # Empty slots repeat the best key and broken queries become zero, so that no NaN meets a zero weight.
+    rows = starts + indices.where(~empty, indices[..., :1])
+    scores = (queries.masked_fill(broken, 0)[..., None, :] * keys.flatten(0, 2)[rows]).sum(-1)
+    weights = (scale * scores).masked_fill(empty, -torch.inf).softmax(-1)
+    mixed = (weights[..., None] * values.flatten(0, 2)[rows]).sum(-2)
+    return mixed.masked_fill(broken, torch.nan).to(v.dtype)
+
+
+class _Fused(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        context: Any, q: Tensor, k: Tensor, v: Tensor, top_k: int, real: Tensor, scale: float
+    ) -> Tensor:
+        precision = working_precision(q, k, v)
+        indices, weights = search_on_cpu(q.to(precision), k.to(precision), top_k, real)
+        values = _padded(v, precision)
+        out = weights.new_empty(*q.shape[:3], values.shape[-1])
+        arguments = (_heads(indices), _heads(weights), values, scale, _heads(out))
+        thread_map(
+            lambda span: kernel.forward(*arguments, span.start, span.stop),
+            spans(q.shape[:3].numel(), QUERIES),
+        )
+        context.save_for_backward(q, k, v, indices, weights)
+        context.scale = scale
+        return _like(v, out)
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        *parts, indices, weights = context.saved_tensors
+        inputs, by_out = (
+            tuple(_padded(part, weights.dtype) for part in parts),
+            _padded(gradient, weights.dtype),
+        )
+        sums = [weights.new_zeros(*weights.shape[:2], *part.shape[1:]) for part in inputs]
+        arguments = (
+            _heads(indices),
+            _heads(weights),
+            inputs,
+            context.scale,
+            by_out,
+            tuple(map(_heads, sums)),
+        )
+        # One thread has a whole head, so that the sums do not depend on the number of threads.
+        thread_map(
+            lambda span: kernel.backward(*arguments, span.start, span.stop),
+            spans(len(by_out), 1 + QUERIES // (1 + by_out.shape[1])),
+        )
+        return *map(_like, parts, sums), None, None, None
+
+
+def _heads(part: Tensor) -> np.ndarray:
+    return part.detach().contiguous().flatten(0, 1).numpy()
+
+
+def _padded(part: Tensor, precision: torch.dtype) -> np.ndarray:
+    spare = -part.shape[-1] % LANES
+    return _heads((pad(part, (0, spare)) if spare else part).to(precision))
+
+
+def _like(part: Tensor, padded: Tensor) -> Tensor:
+    """Undo `_padded`. The result is never a view, which autograd would not let a caller change in place."""
+    width = part.shape[-1]
+    return (
+        padded.to(part.dtype) if width == padded.shape[-1] else padded[..., :width].to(part.dtype, copy=True)
+    )

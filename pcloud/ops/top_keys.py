@@ -1,0 +1,133 @@
+"""Exact maximum inner product search: the keys that score highest with each query."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from jaxtyping import Bool, Float, Int
+from torch import Tensor
+
+from pcloud.errors import InputError, check_count
+from pcloud.ops.batch import Lengths
+from pcloud.ops.kernels import top_keys as kernel
+from pcloud.ops.kernels.threads import spans, thread_map
+
+CHUNK = 2**26  # scores held at once on a device other than the CPU
+
+
+class TopKeys(NamedTuple):
+    """Each query's best keys, best first."""
+
+    indices: Int[Tensor, "batch heads queries top_k"]
+    scores: Float[Tensor, "batch heads queries top_k"]
+
+
+def top_keys(
+    q: Float[Tensor, "batch heads queries width"],
+    k: Float[Tensor, "batch heads keys width"],
+    top_k: int,
+    *,
+    lengths: Lengths = None,
+    mask: Bool[Tensor, "batch keys"] | None = None,
+) -> TopKeys:
+    """The `top_k` keys with the largest `q . k` for each query; ties go to the lower index.
+
+    Scores are float32, or float64 if an input is, and carry no gradient. The result is that of ranking
+    every score in that precision, at any number of threads.
+
+    `lengths`, or a `mask` that is False on padding, says which keys are real. `top_k` is cut to the
+    number of keys, and the slots that a short cloud cannot fill hold index -1 and score -inf. A query
+    that is not finite gets NaN scores, as does every query of a head with a real key that is not finite.
+
+    Raises:
+        InputError: the shapes do not fit, or a cloud has no real key.
+    """
+    real = check_search(q, k, top_k, lengths, mask)
+    precision = working_precision(q, k)
+    search = search_on_cpu if q.is_cpu else search_in_chunks
+    indices, scores = search(q.detach().to(precision), k.detach().to(precision), top_k, real)
+    return TopKeys(indices.long(), scores)
+
+
+def working_precision(*parts: Tensor) -> torch.dtype:
+    """Half precision would tie scores that differ, and lose the small terms of sums."""
+    return torch.float64 if any(part.dtype == torch.float64 for part in parts) else torch.float32
+
+
+def check_heads(name: str, heads: Tensor) -> None:
+    """Refuse anything but a (B, H, N, d) tensor of floats."""
+    if not isinstance(heads, Tensor):
+        raise InputError(f"{name} must be a torch tensor, not {type(heads).__name__}")
+    if heads.ndim != 4 or not heads.is_floating_point():
+        raise InputError(f"{name} must be (B, H, N, d) floats, not {tuple(heads.shape)} of {heads.dtype}")
+
+
+def check_search(q: Tensor, k: Tensor, top_k: int, lengths: Lengths, mask: Tensor | None) -> Tensor:
+    """Check the arguments of a search, and return the (B, N) mask of the real keys."""
+    check_heads("q", q)
+    check_heads("k", k)
+    check_count("top_k", top_k)
+    if q.shape[:2] != k.shape[:2] or q.shape[3] != k.shape[3]:
+        raise InputError(f"q {tuple(q.shape)} and k {tuple(k.shape)} must agree in batch, heads and width")
+    if q.device != k.device:
+        raise InputError(f"q is on {q.device} but k is on {k.device}")
+    if k.numel() == 0:
+        raise InputError(f"there are no keys: their shape is {tuple(k.shape)}")
+    batch, _, rows, _ = k.shape
+    if mask is not None:
+        if lengths is not None:
+            raise InputError("give lengths or mask, not both")
+        if not isinstance(mask, Tensor) or mask.dtype != torch.bool or mask.shape != (batch, rows):
+            raise InputError(f"mask must be a boolean tensor of shape {(batch, rows)}, False on padding")
+        if not mask.any(1).all():
+            raise InputError("mask leaves a cloud without any key")
+        return mask.to(k.device)
+    if lengths is None:
+        return torch.ones(batch, rows, dtype=torch.bool, device=k.device)
+    counts = torch.as_tensor(lengths).reshape(-1).tolist()
+    if len(counts) != batch or not all(isinstance(n, int) and 1 <= n <= rows for n in counts):
+        raise InputError(f"lengths must be {batch} whole numbers from 1 to {rows}, not {counts}")
+    return torch.arange(rows, device=k.device) < torch.tensor(counts, device=k.device)[:, None]
+
+
+def search_on_cpu(q: Tensor, k: Tensor, top_k: int, real: Tensor) -> TopKeys:
+    """`top_keys` of checked tensors in the working precision, with int32 indices."""
+    queries, keys = (part.detach().contiguous().numpy() for part in (q, k))
+    shape = (*q.shape[:3], min(top_k, k.shape[2]))
+    ids, scores = np.empty(shape, np.int32), np.empty(shape, keys.dtype)
+    rows = [np.flatnonzero(cloud) for cloud in real.numpy()]
+
+    def search(head: tuple[int, ...]) -> None:
+        thread_map(
+            lambda span: kernel.search(
+                queries[head][span], keys[head], rows[head[0]], ids[head][span], scores[head][span]
+            ),
+            spans(shape[2], 1024),
+        )
+        if not np.isfinite(keys[head][rows[head[0]]]).all():
+            scores[head] = np.nan
+
+    thread_map(search, list(np.ndindex(*shape[:2])))
+    return TopKeys(torch.from_numpy(ids), torch.from_numpy(scores))
+
+
+def search_in_chunks(q: Tensor, k: Tensor, top_k: int, real: Tensor) -> TopKeys:
+    """The same in torch alone, for any device: all the scores of a few queries at a time."""
+    rows, real = k.shape[2], real[:, None, None, :]
+    top_k = min(top_k, rows)
+    earliness = torch.arange(rows, 0, -1, dtype=torch.int32, device=k.device) * real
+    broken = ~q.isfinite().all(-1, True) | (real & ~k.isfinite().all(-1)[:, :, None]).any(-1, True)
+    indices, scores = q.new_empty(*q.shape[:3], top_k, dtype=torch.int32), q.new_empty(*q.shape[:3], top_k)
+    step = max(1, CHUNK // k.shape[:3].numel())
+    for chunk in (slice(start, start + step) for start in range(0, q.shape[2], step)):
+        with torch.autocast(q.device.type, enabled=False):
+            every = (q[:, :, chunk] @ k.mT).nan_to_num_().masked_fill_(~real, -torch.inf)
+        # topk breaks ties as it likes, so it only finds the last score; the earliest keys with it get in.
+        last = every.topk(top_k).values[..., -1:]
+        chosen = (earliness * (every == last)).masked_fill_(every > last, rows + 1).topk(top_k).indices
+        chosen = chosen.sort().values
+        scores[:, :, chunk], order = every.gather(-1, chosen).sort(descending=True, stable=True)
+        indices[:, :, chunk] = chosen.gather(-1, order)
+    empty = torch.arange(top_k, device=k.device) >= real.sum(-1, keepdim=True)
+    scores.masked_fill_(broken, torch.nan).masked_fill_(empty, -torch.inf)
+    return TopKeys(indices.masked_fill_(empty, -1), scores)
