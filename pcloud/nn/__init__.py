@@ -3,5 +3,6 @@
 from pcloud.nn.block import Block
 from pcloud.nn.context import Context
 from pcloud.nn.encoding import CartesianRope, Wire
+from pcloud.nn.gated import GatedGcn
 
-__all__ = ["Block", "CartesianRope", "Context", "Wire"]
+__all__ = ["Block", "CartesianRope", "Context", "GatedGcn", "Wire"]

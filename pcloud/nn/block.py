@@ -1,29 +1,39 @@
 """The transformer block that every model uses."""
 
+from dataclasses import replace
+
+import torch
 from einops import rearrange
 from jaxtyping import Float
 from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
 
 from pcloud.errors import InputError, check_choice, check_count
 from pcloud.nn.attention import ATTENTIONS
 from pcloud.nn.attention.base import DenseAttention, Heads
 from pcloud.nn.context import Context
 from pcloud.nn.encoding import make_encoding
+from pcloud.nn.gated import GatedGcn
 from pcloud.nn.relations import Relations
 
 
 class Block(nn.Module):
     """Pre-norm attention and an MLP, with a free choice of position encoding and attention kind.
 
+    With `edge_channels` it is a GPS block (arXiv 2205.12454): message passing runs beside the attention.
+
     Args:
         width: channels of a token, shared evenly among the heads.
         heads: attention heads.
         encoding: "none", "rope" (reads `context.positions`) or "wire" (reads `context.spectrum`).
-        attention: a name in `pcloud.nn.attention.ATTENTIONS`.
+        attention: a name in `pcloud.nn.attention.ATTENTIONS`, or "none".
         m: spectral coordinates per token, for WIRE.
         wire_scale: the standard deviation of WIRE's first frequencies.
         expansion: the MLP's hidden width over `width`.
         pair_channels: if not 0, attention also reads that many channels of `context.pairs`.
+        key_width: channels of each head's queries and keys. By default they are as wide as its values.
+        top_k: the keys that each query attends to, for "kmip".
+        edge_channels: if given, GatedGCN reads `context.edges`, which have that many features.
     """
 
     def __init__(
@@ -37,52 +47,80 @@ class Block(nn.Module):
         wire_scale: float = 0.3,
         expansion: int = 2,
         pair_channels: int = 0,
+        key_width: int | None = None,
+        top_k: int = 10,
+        edge_channels: int | None = None,
     ) -> None:
         super().__init__()
-        check_choice("attention", attention, ATTENTIONS)
-        for name, count in {"width": width, "heads": heads, "expansion": expansion}.items():
+        check_choice("attention", attention, [*ATTENTIONS, "none"])
+        for name, count in {"width": width, "heads": heads, "expansion": expansion, "top_k": top_k}.items():
             check_count(name, count)
         if width % heads:
             raise InputError(f"width {width} cannot be shared evenly among {heads} heads")
-        self.heads = heads
+        key_width = width // heads if key_width is None else key_width
+        check_count("key_width", key_width)
+        self.heads, self.parts = heads, [heads * key_width, heads * key_width, width]
+        kind = ATTENTIONS.get(attention)
         self.attention_norm, self.mlp_norm = nn.LayerNorm(width), nn.LayerNorm(width)
-        self.project_in = nn.Linear(width, 3 * width, bias=False)
-        self.project_out = nn.Linear(width, width, bias=False)
+        if kind is not None:
+            self.project_in = nn.Linear(width, sum(self.parts), bias=False)
+            self.project_out = nn.Linear(width, width, bias=False)
         self.mlp = nn.Sequential(
             nn.Linear(width, expansion * width, bias=False),
             nn.ReLU(),
             nn.Linear(expansion * width, width, bias=False),
         )
-        self.attention = ATTENTIONS[attention](width // heads)
+        options = {"top_k": top_k}
+        self.attention = kind(key_width, **{name: options[name] for name in kind.options}) if kind else None
         if pair_channels and not isinstance(self.attention, DenseAttention):
             raise InputError(f"{attention} attention has no weight for each pair; turn relations off")
         self.relations = Relations(pair_channels, heads, width) if pair_channels else None
-        self.encoding = make_encoding(encoding, width // heads, heads, m, wire_scale)
+        self.encoding = make_encoding(encoding, key_width, heads, m, wire_scale) if kind else None
+        self.local = None if edge_channels is None else GatedGcn(width, edge_channels)
 
     def forward(
         self, tokens: Float[Tensor, "batch tokens width"], context: Context
     ) -> Float[Tensor, "batch tokens width"]:
-        projected = self.project_in(self.attention_norm(tokens))
-        queries, keys, values = rearrange(
-            projected, "b n (part h d) -> part b h n d", part=3, h=self.heads
-        ).contiguous()
-        if self.encoding is not None:
-            queries, keys = self.encoding(queries, keys, context.get(self.encoding.reads))
-        attended = self._attend(queries, keys, values, context)
-        if self.attention.offset:
-            return tokens + self.mlp(self.mlp_norm(tokens - attended))
-        tokens = tokens + attended
+        normed = self.attention_norm(tokens)
+        if self.local is not None:
+            tokens = tokens + self.local(normed, context.get("edges"))
+        if self.attention is not None:
+            attended = self._attend(normed, context)
+            if self.attention.offset:
+                return tokens + self.mlp(self.mlp_norm(tokens - attended))
+            tokens = tokens + attended
         return tokens + self.mlp(self.mlp_norm(tokens))
 
-    def _attend(self, queries: Heads, keys: Heads, values: Heads, context: Context) -> Tensor:
+    def _attend(self, normed: Tensor, context: Context) -> Tensor:
+        queries, keys, values = (
+            rearrange(part, "b n (h d) -> b h n d", h=self.heads).contiguous()
+            for part in self.project_in(normed).split(self.parts, 2)
+        )
+        if self.encoding is not None:
+            queries, keys = self.encoding(queries, keys, context.get(self.encoding.reads))
         if self.relations is None:
-            return self._merge(self.attention(queries, keys, values, context))
+            return self._merge(self._mix(queries, keys, values, context))
         assert isinstance(self.attention, DenseAttention)
         pairs = context.get("pairs")
         weights = self.attention.weights(
             self.attention.scores(queries, keys) + self.relations.bias(pairs), context
         )
         return self._merge(weights @ values) + self.relations(weights, pairs)
+
+    def _mix(self, queries: Heads, keys: Heads, values: Heads, context: Context) -> Heads:
+        """Graphs that share a row are padded into rows of their own, so that none attends to another."""
+        assert self.attention is not None
+        if context.sizes is None or len(context.sizes) == 1:
+            return self.attention(queries, keys, values, context)
+        sizes = list(context.sizes)
+        mask = (torch.arange(max(sizes)) < torch.tensor(sizes)[:, None]).to(values.device)
+        padded = (
+            pad_sequence(list(part[0].transpose(0, 1).split(sizes)), batch_first=True).transpose(1, 2)
+            for part in (queries, keys, values)
+        )
+        mixed = self.attention(*padded, replace(context, mask=mask, sizes=None))
+        rows = mixed.transpose(1, 2).flatten(0, 1).index_select(0, mask.flatten().nonzero()[:, 0])
+        return rows.transpose(0, 1)[None]
 
     def _merge(self, mixed: Heads) -> Tensor:
         return self.project_out(rearrange(mixed, "b h n d -> b n (h d)"))

@@ -1,11 +1,14 @@
 """What a block knows about its tokens beside their features."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from jaxtyping import Bool, Float
 from torch import Tensor
 
 from pcloud.errors import InputError
+from pcloud.ops import Edges
 
 
 @dataclass(frozen=True)
@@ -16,8 +19,10 @@ class Context:
     spectrum: Float[Tensor, "batch tokens m"] | None = None  # for WIRE
     mask: Bool[Tensor, "batch tokens"] | None = None  # False on padding
     pairs: Float[Tensor, "batch tokens tokens channels"] | None = None  # for `Relations`
+    edges: Edges | None = None  # for message passing; they number the tokens of the whole batch
+    sizes: Sequence[int] | None = None  # for a batch of one that holds several graphs, one after another
 
-    def get(self, part: str) -> Tensor:
+    def get(self, part: str) -> Any:
         """A part that the caller cannot do without."""
         if getattr(self, part) is None:
             raise InputError(f"this block needs context.{part}, which was not given")

@@ -1,24 +1,34 @@
 """Stateless tensor functions. Points are (N, 3), or (B, N, 3) with optional `lengths`."""
 
+from pcloud.ops.edges import Edges
 from pcloud.ops.farthest import farthest_points
+from pcloud.ops.gated import gated_mean
 from pcloud.ops.graph import Graph, KnnGraph
+from pcloud.ops.kmip import kmip_attention
 from pcloud.ops.knn import knn_graph, nearest_neighbours
 from pcloud.ops.planes import tangent_planes
 from pcloud.ops.pooled_mlp import pooled_mlp
-from pcloud.ops.pooling import max_over_members
+from pcloud.ops.pooling import max_over_groups, max_over_members
 from pcloud.ops.rotary import rotate_pairs
 from pcloud.ops.spectral import Spectrum, spectral_coordinates
+from pcloud.ops.top_keys import TopKeys, top_keys
 
 __all__ = [
+    "Edges",
     "Graph",
     "KnnGraph",
     "Spectrum",
+    "TopKeys",
     "farthest_points",
+    "gated_mean",
+    "kmip_attention",
     "knn_graph",
+    "max_over_groups",
     "max_over_members",
     "nearest_neighbours",
     "pooled_mlp",
     "rotate_pairs",
     "spectral_coordinates",
     "tangent_planes",
+    "top_keys",
 ]

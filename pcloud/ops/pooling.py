@@ -3,10 +3,13 @@
 from typing import Any
 
 import torch
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 from torch.nn.functional import max_pool2d
+
+from pcloud.errors import InputError
+from pcloud.ops.kernels import groups as kernel
 
 
 def max_over_members(
@@ -35,3 +38,36 @@ class _Maximum(torch.autograd.Function):
         bits = gradient.view(torch.int16) if gradient.itemsize == 2 else gradient
         spread = bits.new_zeros(context.shape).scatter_(1, context.saved_tensors[0], bits[:, None])
         return spread.view(gradient.dtype)
+
+
+def max_over_groups(
+    features: Float[Tensor, "rows channels"], groups: Int[Tensor, " rows"], count: int
+) -> Float[Tensor, "count channels"]:
+    """The maximum over the rows of each of `count` groups; -inf for a group without rows."""
+    if features.ndim != 2 or groups.shape != features.shape[:1]:
+        raise InputError(f"groups {tuple(groups.shape)} must number the rows of {tuple(features.shape)}")
+    if not features.is_cpu:
+        out = features.new_full((count, features.shape[1]), -torch.inf)
+        return out.scatter_reduce(0, groups[:, None].expand_as(features), features, "amax")
+    if len(groups) and not 0 <= groups.min() <= groups.max() < count:
+        raise InputError(f"a group lies outside 0 to {count - 1}")
+    precision = torch.promote_types(features.dtype, torch.float32)
+    return _GroupMaximum.apply(features.to(precision), groups.contiguous(), count).to(features.dtype)
+
+
+class _GroupMaximum(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, features: Tensor, groups: Tensor, count: int) -> Tensor:
+        out = features.new_full((count, features.shape[1]), -torch.inf)
+        winners = torch.full(out.shape, -1, dtype=torch.int32)
+        kernel.maximum(features.detach().contiguous().numpy(), groups.numpy(), out.numpy(), winners.numpy())
+        context.save_for_backward(groups, winners)
+        return out
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        groups, winners = context.saved_tensors
+        out = gradient.new_empty(len(groups), gradient.shape[1])
+        kernel.to_winners(gradient.contiguous().numpy(), groups.numpy(), winners.numpy(), out.numpy())
+        return out, None, None

@@ -4,13 +4,17 @@ Numba keeps a small array in memory and reloads it at every step of a gather loo
 vectors to whatever the processor has: one AVX-512 register, two AVX2 ones, four NEON ones.
 """
 
+import math
+import operator
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, models, register_model
+from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 16
+ROUNDER = 1.5 * 2**23 + 127  # added to a float32, it leaves the nearest whole number + 127 in the low bits
 
 
 class Lanes(types.Type):
@@ -33,6 +37,18 @@ def _row_pointer(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     data = context.make_array(block)(context, builder, args[0]).data
     vectors = builder.bitcast(data, context.get_value_type(Lanes(block.dtype)).as_pointer())
     return builder.gep(vectors, [context.cast(builder, args[1], signature.args[1], types.intp)])
+
+
+def _spread(builder: Any, value: Any) -> Any:
+    empty = ir.Constant(ir.VectorType(value.type, LANES), ir.Undefined)
+    first = builder.insert_element(empty, value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), LANES)(None))
+
+
+@intrinsic
+def spread(typing: Any, value: Any) -> Any:
+    """`value` in every lane."""
+    return Lanes(value)(value), lambda context, builder, signature, args: _spread(builder, args[0])
 
 
 @intrinsic
@@ -60,10 +76,7 @@ def scale(typing: Any, factor: Any, lanes: Any) -> Any:
     """`factor * lanes`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        empty = ir.Constant(args[1].type, ir.Undefined)
-        first = builder.insert_element(empty, args[0], ir.IntType(32)(0))
-        spread = builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), LANES)(None))
-        return builder.fmul(spread, args[1], flags=["contract"])
+        return builder.fmul(_spread(builder, args[0]), args[1], flags=["contract"])
 
     return lanes(lanes.dtype, lanes), generate
 
@@ -87,3 +100,55 @@ def choose(typing: Any, left: Any, right: Any, above: Any, otherwise: Any) -> An
         return builder.select(builder.or_(greater, builder.fcmp_unordered("!=", args[0], args[0])), *args[2:])
 
     return left(left, left, left, left), generate
+
+
+@intrinsic
+def sigmoid(typing: Any, lanes: Any) -> Any:
+    """The logistic function of float32 lanes, to 2e-7. NaN stays NaN.
+
+    `exp` is a power of two, written into the exponent's bits, times a short Taylor series.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        floats, whole = args[0].type, ir.VectorType(ir.IntType(32), LANES)
+
+        def every(value: float) -> Any:
+            return floats([value] * LANES)
+
+        power = builder.fmul(args[0], every(-math.log2(math.e)))
+        for side, limit in ((">", every(60.0)), ("<", every(-60.0))):  # products of two stay normal
+            power = builder.select(builder.fcmp_ordered(side, power, limit), limit, power)
+        shifted = builder.fadd(power, every(ROUNDER))
+        rest = builder.fsub(power, builder.fsub(shifted, every(ROUNDER)))
+        series = every(math.log(2) ** 6 / 720)
+        for degree in range(5, -1, -1):
+            term = every(math.log(2) ** degree / math.factorial(degree))
+            series = builder.fadd(builder.fmul(series, rest, flags=["contract"]), term, flags=["contract"])
+        two = builder.bitcast(builder.shl(builder.bitcast(shifted, whole), whole([23] * LANES)), floats)
+        return builder.fdiv(every(1.0), builder.fadd(builder.fmul(series, two), every(1.0)))
+
+    return Lanes(types.float32)(lanes), generate
+
+
+def _define(symbol: Callable[[Any, Any], Any], instruction: str) -> None:
+    """Let `symbol` take two sets of lanes."""
+
+    @intrinsic
+    def apply(typing: Any, left: Any, right: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            return getattr(builder, instruction)(*args, flags=["contract"])
+
+        return left(left, left), generate
+
+    @overload(symbol)
+    def of_lanes(left: Any, right: Any) -> Any:
+        def implementation(left: Any, right: Any) -> Any:
+            return apply(left, right)
+
+        return implementation if isinstance(left, Lanes) and left == right else None
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")
