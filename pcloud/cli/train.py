@@ -16,11 +16,10 @@ from filelock import FileLock, Timeout
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 
 from pcloud.cli.run_folder import CONFIG, choose_folder, config_text, experiment
-from pcloud.cli.terminal import note, print_json, print_table, some
+from pcloud.cli.terminal import note, print_json, print_table
 from pcloud.cli.training_config import TrainingCli, parse, refusal
-from pcloud.data.catalogue import OWN
+from pcloud.cli.training_facts import Facts, facts_of
 from pcloud.data.locations import CHECKPOINT
-from pcloud.data.module import ShapeData
 from pcloud.errors import InputError
 from pcloud.inference.loading import MODEL_FILE, locate
 from pcloud.io.atomic import replacing
@@ -37,6 +36,8 @@ def run(arguments: list[str]) -> int:
         for advice in (
             "LightningCLI's args parameter",
             "many workers",
+            "Total length of",
+            "overridden `transfer_batch",
             "LeafSpec",
             "instantiate_classes",
             "DeprecationWarning",
@@ -47,15 +48,16 @@ def run(arguments: list[str]) -> int:
     if cli.trainer.is_global_zero and cli.config.json:
         print_json(result)
     elif cli.trainer.is_global_zero:
-        print_table(("", "the epoch of lowest validation loss"), result.items())
+        kept = "the epoch of lowest validation loss" if "val_loss" in result else "the last epoch"
+        print_table(("", kept), result.items())
     return 0
 
 
 def _train(cli: TrainingCli, name: str) -> dict[str, Any]:
-    data: ShapeData = cli.datamodule
+    data, facts = cli.datamodule, facts_of(cli.datamodule)
     dump = cli.parser.dump(cli.config, skip_unset=False)
     settings = experiment(yaml.safe_load(dump))
-    digest = _digest(cli)
+    digest = _digest(cli, facts)
     folder = choose_folder(cli.config.out, name, settings, digest)
     folder.mkdir(parents=True, exist_ok=True)
 
@@ -70,7 +72,7 @@ def _train(cli: TrainingCli, name: str) -> dict[str, Any]:
             draw_curves(history, folder / CURVES)
 
     data.seed = int(cli.config.seed_everything)
-    cli.model.file.up, cli.model.file.training = data.shapes.up, {"config": settings, **_own_split(cli)}
+    cli.model.file.up, cli.model.file.training = facts.up, {"config": settings, **_own_split(cli, facts)}
     record = RunRecord(folder, data.seed, on_epoch)
     cli.trainer.callbacks.append(record)  # type: ignore[attr-defined]
     keep_freed_memory()
@@ -83,14 +85,11 @@ def _train(cli: TrainingCli, name: str) -> dict[str, Any]:
             temporary.write_text(config_text(dump, digest), encoding="utf-8")
         checkpoint = _checkpoint(folder)
         weights = sum(parameter.numel() for parameter in cli.model.parameters())
-        if data.source.name in OWN:
-            found = f"Labels in {data.shapes.labels_from}" if data.scheme else "Classes"
-            tell(f"{found}: {some(cli.model.file.names.values())}")
-        if data.shapes.ignored:
-            tell(f"Ignored, as no shape of any class: {some(data.shapes.ignored)}")
+        for remark in facts.remarks:
+            tell(remark)
         tell(
             f"{'Resuming' if checkpoint else 'Training'} in {folder}: {weights:,} parameters, "
-            f"{len(data.train_rows):,} shapes with {data.shapes.up} up, "
+            f"{len(data.train_rows):,} {facts.things} with {facts.up} up, "
             f"{len(data.validation_rows):,} held out, precision {cli.trainer.precision}"
         )
         try:
@@ -106,21 +105,19 @@ def _train(cli: TrainingCli, name: str) -> dict[str, Any]:
     return {"model": str(folder / MODEL_FILE), "parameters": weights, **record.best}
 
 
-def _digest(cli: TrainingCli) -> str:
-    """A hash of what a run learns from: the shapes, their labels and names, and its first weights."""
-    data = cli.datamodule
-    rows = [part.tolist() for part in (data.shapes.labels, data.train_rows, data.validation_rows)]
-    named = json.dumps([data.shapes.digest, rows, cli.model.file.names]).encode()
+def _digest(cli: TrainingCli, facts: Facts) -> str:
+    """A hash of what a run learns from: the data, its labels and names, and its first weights."""
+    named = json.dumps([*facts.identity, cli.model.file.names]).encode()
     return sha256(named + (locate(cli.config.init).read_bytes() if cli.config.init else b"")).hexdigest()[:16]
 
 
-def _own_split(cli: TrainingCli) -> dict[str, Any]:
+def _own_split(cli: TrainingCli, facts: Facts) -> dict[str, Any]:
     """The user's files that a model or its parent has met, so that scoring never takes them for new."""
     data = cli.datamodule
     met = {name: {*cli.met.get(name, ())} for name in ("train", "validation")}
-    if data.source.name in OWN:
-        met["train"] |= {data.shapes.fingerprints[row] for row in data.train_rows}
-        met["validation"] |= {data.shapes.fingerprints[row] for row in data.validation_rows}
+    if facts.fingerprints:
+        met["train"] |= {facts.fingerprints[row] for row in data.train_rows}
+        met["validation"] |= {facts.fingerprints[row] for row in data.validation_rows}
     met["validation"] -= met["train"]
     return {"split": {name: sorted(own) for name, own in met.items()}} if met["train"] else {}
 

@@ -2,6 +2,15 @@
 
 from pcloud.inference.classifier import Classification, Classifier
 from pcloud.inference.loading import load, shipped_names
+from pcloud.inference.scenes import SceneSegmenter
 from pcloud.inference.segmenter import Segmentation, Segmenter
 
-__all__ = ["Classification", "Classifier", "Segmentation", "Segmenter", "load", "shipped_names"]
+__all__ = [
+    "Classification",
+    "Classifier",
+    "SceneSegmenter",
+    "Segmentation",
+    "Segmenter",
+    "load",
+    "shipped_names",
+]

@@ -8,9 +8,10 @@ import torch
 from pcloud.errors import InputError
 from pcloud.inference.classifier import Classifier
 from pcloud.inference.model_file import ModelFile
+from pcloud.inference.scenes import SceneSegmenter
 from pcloud.inference.segmenter import Segmenter
 from pcloud.io.paths import expanded
-from pcloud.models import PctSegmenter
+from pcloud.models import PctSegmenter, SceneNetwork
 
 WEIGHTS = Path(__file__).parent / "weights"
 MODEL_FILE = "model.safetensors"  # its name in a run folder
@@ -36,7 +37,7 @@ def locate(model: str | os.PathLike[str]) -> Path:
 
 def load(
     model: str | os.PathLike[str], *, device: str | torch.device = "cpu", backend: str | None = None
-) -> Classifier | Segmenter:
+) -> Classifier | Segmenter | SceneSegmenter:
     """Load a shipped model by name, a model file, or the model of a run folder.
 
     Args:
@@ -52,4 +53,6 @@ def load(
     except (RuntimeError, AssertionError, ImportError) as error:
         raise InputError(f"the device {device} cannot be used: {str(error).splitlines()[0]}") from error
     file = ModelFile.open(locate(model))
+    if isinstance(file.network, SceneNetwork):
+        return SceneSegmenter(file, device, backend)
     return (Segmenter if isinstance(file.network, PctSegmenter) else Classifier)(file, device, backend)

@@ -11,13 +11,14 @@ from safetensors.torch import save
 
 from pcloud.errors import InputError
 from pcloud.geometry import GeometrySettings
+from pcloud.geometry.scene import SceneSettings
 from pcloud.io.atomic import replacing
-from pcloud.models import PctClassifier, PctSegmenter, PctSettings
+from pcloud.models import PctClassifier, PctSegmenter, PctSettings, PyramidSettings, SceneNetwork
 
 FORMAT = 1
-ARCHITECTURES = {PctClassifier: "pct-classifier", PctSegmenter: "pct-segmenter"}
+ARCHITECTURES = {PctClassifier: "pct-classifier", PctSegmenter: "pct-segmenter", SceneNetwork: "gps-pyramid"}
 
-Network = PctClassifier | PctSegmenter
+Network = PctClassifier | PctSegmenter | SceneNetwork
 
 
 def build_segmenter(
@@ -83,19 +84,25 @@ class ModelFile:
     @classmethod
     def _build(cls, description: dict[str, Any], tensors: dict[str, torch.Tensor]) -> "ModelFile":
         names = {int(label): str(name) for label, name in description["classes"]}
-        settings = PctSettings(**description["network"]), GeometrySettings(**description["geometry"])
         categories = dict(description.get("categories", []))
-        segments = description["architecture"] == ARCHITECTURES[PctSegmenter]
         with torch.random.fork_rng(devices=[]):  # loading must not move the caller's random stream
-            network = (
-                build_segmenter(*settings, names, categories)
-                if segments
-                else PctClassifier(*settings, len(names))
-            )
+            network = _new_network(description, names, categories)
         network.load_state_dict(tensors)
         if not all(tensor.isfinite().all() for tensor in tensors.values()):
             raise ValueError("a weight is not finite")
         return cls(network.eval(), names, description["training"], description.get("up", "z"), categories)
+
+
+def _new_network(
+    description: dict[str, Any], names: dict[int, str], categories: dict[str, list[int]]
+) -> Network:
+    architecture, network, geometry = (description[key] for key in ("architecture", "network", "geometry"))
+    if architecture == ARCHITECTURES[SceneNetwork]:
+        return SceneNetwork(PyramidSettings(**network), SceneSettings(**geometry), len(names))
+    settings = PctSettings(**network), GeometrySettings(**geometry)
+    if architecture == ARCHITECTURES[PctSegmenter]:
+        return build_segmenter(*settings, names, categories)
+    return PctClassifier(*settings, len(names))
 
 
 def _compact(name: str, tensor: torch.Tensor) -> torch.Tensor:

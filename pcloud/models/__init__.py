@@ -1,6 +1,7 @@
 """Whole networks, which take Geometry."""
 
 from pcloud.models.pct import PctClassifier, PctSettings
+from pcloud.models.scene import PyramidSettings, SceneNetwork
 from pcloud.models.segmenter import PctSegmenter
 
-__all__ = ["PctClassifier", "PctSegmenter", "PctSettings"]
+__all__ = ["PctClassifier", "PctSegmenter", "PctSettings", "PyramidSettings", "SceneNetwork"]

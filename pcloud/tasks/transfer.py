@@ -3,10 +3,12 @@
 import torch
 
 from pcloud.errors import InputError
+from pcloud.geometry.scene.inputs import input_channels, input_columns
 from pcloud.inference.model_file import ModelFile
 from pcloud.models import PctSegmenter
 
 ENCODER = ("tokeniser.", "blocks.", "widen.")
+INPUT_LAYER = "embed.0"  # of a scene network
 
 
 @torch.no_grad()
@@ -31,6 +33,8 @@ def transfer(trained: ModelFile, new: ModelFile) -> None:
         layer = name.rpartition(".")[0] or name
         if type(trained.network) is not type(new.network) and not name.startswith(ENCODER):
             continue
+        if layer == INPUT_LAYER and name.endswith("weight"):
+            old[name] = _for_inputs(old[name], trained.network.geometry.inputs, new.network.geometry.inputs)  # type: ignore[union-attr]
         if name not in old or old[name].shape[layer in by_row :] != tensor.shape[layer in by_row :]:
             raise InputError(
                 f"the network differs in {layer} from that of --init; leave out the model.network and "
@@ -43,3 +47,13 @@ def transfer(trained: ModelFile, new: ModelFile) -> None:
         for row, label in enumerate(now):
             if label in before:
                 tensor[row] = old[name][before.index(label)]
+
+
+def _for_inputs(weight: torch.Tensor, before: list[str], now: list[str]) -> torch.Tensor:
+    """A scene network's first matrix for other inputs. A new one starts with no effect."""
+    heights, inputs = weight.tensor_split([weight.shape[1] - input_channels(before)], 1)
+    columns, known = weight.new_zeros(len(weight), input_channels(now)), input_columns(before)
+    for name, place in input_columns(now).items():
+        if name in known:
+            columns[:, place] = inputs[:, known[name]]
+    return torch.cat([heights, columns], 1)

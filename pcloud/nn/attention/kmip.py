@@ -9,6 +9,8 @@ from pcloud.nn.context import Context
 class KmipAttention(Attention):
     """Softmax attention over each query's `top_k` keys of largest inner product, found exactly."""
 
+    options = ("top_k",)
+
     def __init__(self, head_dim: int, top_k: int = 10) -> None:
         super().__init__(head_dim)
         check_count("top_k", top_k)

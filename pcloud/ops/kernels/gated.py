@@ -15,7 +15,7 @@ from numba import njit
 from pcloud.ops.kernels.lanes import LANES, load, scale, sigmoid, spread, store
 
 
-@njit(cache=True, nogil=True, inline="always")
+@njit(cache=True, nogil=True, forceinline=True)
 def _edge(
     own: Any, nodes: np.ndarray, source: int, features: np.ndarray, edge: int, weights: np.ndarray, chunk: int
 ) -> Any:
