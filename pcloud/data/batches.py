@@ -1,7 +1,7 @@
 """Batches of Geometry and labels, made from surfaces in memory."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -60,8 +60,8 @@ class Batches(Dataset[Batch]):
         return batch._replace(queries=surface, parts=parts)
 
 
-def already_collated(batch: Batch) -> Batch:
-    """The `collate_fn` for `Batches`."""
+def already_collated(batch: Any) -> Any:
+    """The `collate_fn` for a dataset that gives whole batches."""
     return batch
 
 

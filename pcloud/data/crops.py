@@ -12,6 +12,8 @@ from pcloud.errors import InputError
 from pcloud.geometry.scene import ScenePoints
 from pcloud.geometry.scene.inputs import input_columns
 
+SLOPE = 0.12  # what rises less than this over its floor is ground
+
 
 class Labelled(NamedTuple):
     """Points, and each one's position among the classes or `UNLABELLED`."""
@@ -41,6 +43,40 @@ def cut(whole: Labelled, centre: np.ndarray, count: int) -> Labelled:
     crop = whole.take(np.sort(rows))
     crop.scene.points[:] -= centre
     return crop
+
+
+def graft(crop: Labelled, other: Labelled, random: np.random.Generator) -> Labelled:
+    """One side of each of two crops, with their ground made level along the seam."""
+    seam = np.quantile(crop.scene.points[:, 0], random.uniform(0.3, 0.8))
+    other.scene.points[:, 0] += seam - np.median(other.scene.points[:, 0])
+    floors = []
+    for points in (crop.scene.points, other.scene.points):
+        gaps = np.abs(points[:, 0] - seam)
+        floors.append(np.quantile(points[gaps <= np.quantile(gaps, 0.2), 2], 0.1))
+    other.scene.points[:, 2] += floors[0] - floors[1]
+    return _joined(crop.take(crop.scene.points[:, 0] <= seam), other.take(other.scene.points[:, 0] > seam))
+
+
+def paste(crop: Labelled, other: Labelled, reach: float, random: np.random.Generator) -> Labelled:
+    """Copy what stands at the middle of `other`, the points of one class, onto the ground of the crop."""
+    near = np.linalg.norm(other.scene.points[:, :2], axis=1) < reach
+    label = other.labels[np.linalg.norm(other.scene.points, axis=1).argmin()]
+    piece = other.take((other.labels == label) & near)
+    if label == UNLABELLED or len(piece.labels) == 0:
+        return crop
+    floor = np.quantile(other.scene.points[near, 2], 0.03)
+    if np.quantile(piece.scene.points[:, 2], 0.75) - floor < SLOPE * reach:
+        return crop  # a patch of the ground itself
+    points = crop.scene.points
+    place = points[random.integers(len(points)), :2]
+    near = np.abs(points[:, :2] - place).max(1) < reach
+    piece.scene.points[:] += [*place, np.quantile(points[near, 2], 0.03) - floor]
+    return _joined(crop, piece)
+
+
+def _joined(first: Labelled, second: Labelled) -> Labelled:
+    scene = ScenePoints(*map(np.concatenate, zip(first.scene, second.scene, strict=True)))
+    return Labelled(scene, np.concatenate([first.labels, second.labels]))
 
 
 @dataclass
@@ -85,8 +121,7 @@ class SceneAugmentation:
         scales[0] *= random.choice([-1, 1])
         angles = [random.uniform(0, 360), *random.normal(0, self.tilt, 2)]
         turn = Rotation.from_euler("zxy", angles, degrees=True).as_matrix()
-        # The shift moves the crop against the voxel grid.
-        points = crop.scene.points @ (turn * scales).T + random.uniform(-50, 50, 3)
+        points = crop.scene.points @ (turn * scales).T
         values = crop.scene.inputs.copy()
         for name, columns in input_columns(inputs).items():
             own = values[:, columns]

@@ -171,6 +171,6 @@ class ShapeData(LightningDataModule):
             self.batch_size,
             drop_last=drop_last,
             num_workers=self.workers,
-            collate_fn=already_collated,  # type: ignore[arg-type]
+            collate_fn=already_collated,
             generator=torch.Generator(),  # so that starting the loader leaves the global stream alone
         )

@@ -11,8 +11,8 @@ from lightning import LightningDataModule
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from pcloud.data.batches import mix_seeds
-from pcloud.data.crops import Labelled, SceneAugmentation, choose_centre, cut
+from pcloud.data.batches import already_collated, mix_seeds
+from pcloud.data.crops import Labelled, SceneAugmentation, choose_centre, cut, graft, paste
 from pcloud.data.scene_catalogue import SceneSource
 from pcloud.data.shapes import UNLABELLED
 from pcloud.data.splits import TEST_SHARE, Met
@@ -141,14 +141,26 @@ class SceneData(LightningDataModule):
             Pyramid.join(pyramids), torch.from_numpy(np.concatenate([crop.labels for crop in crops]))
         )
 
-    def _crop(self, random: np.random.Generator) -> Labelled:
+    def _piece(self, count: int, balance: float, random: np.random.Generator) -> Labelled:
         whole = self._labelled(int(random.choice(self.train_rows)))
-        centre = whole.scene.points[choose_centre(whole, self.balance, random)]
+        centre = whole.scene.points[choose_centre(whole, balance, random)]
         share = self.augmentation.kept_share(random)
-        crop = cut(whole, centre, int(self.crop / share))
-        kept = random.random(len(crop.labels)) < share
-        kept[0] = True
-        return self.augmentation(crop.take(kept), self.geometry.inputs, random)
+        piece = cut(whole, centre, int(count / share))
+        if share < 1:
+            piece = piece.take(
+                np.sort(random.permutation(len(piece.labels))[: max(1, int(share * len(piece.labels)))])
+            )
+        return self.augmentation(piece, self.geometry.inputs, random)
+
+    def _crop(self, random: np.random.Generator) -> Labelled:
+        crop = self._piece(self.crop, self.balance, random)
+        if random.random() < self.augmentation.graft:
+            crop = graft(crop, self._piece(self.crop, self.balance, random), random)
+        for _ in range(self.augmentation.paste):
+            reach = self.geometry.voxels[0] * random.uniform(6, 14)
+            crop = paste(crop, self._piece(self.crop // 6 + 1, 1.0, random), reach, random)
+        crop.scene.points[:] += random.uniform(-50, 50, 3)  # against the voxel grid
+        return crop
 
     def training_batch(self, number: int) -> SceneBatch:
         """Batch `number` of the whole run."""
@@ -182,9 +194,5 @@ class SceneData(LightningDataModule):
     def _loader(self, steps: Steps) -> DataLoader[SceneBatch]:
         # With a generator of its own, starting the loader leaves the global stream alone.
         return DataLoader(
-            steps, None, num_workers=self.workers, collate_fn=_as_made, generator=torch.Generator()
+            steps, None, num_workers=self.workers, collate_fn=already_collated, generator=torch.Generator()
         )
-
-
-def _as_made(batch: SceneBatch) -> SceneBatch:
-    return batch

@@ -10,6 +10,7 @@ from pcloud.geometry.patches import Geometry, Patches, patch
 from pcloud.geometry.preparation import UP_AXES, Prepared, prepare, turn_upright
 from pcloud.geometry.settings import GeometrySettings
 from pcloud.geometry.surface import Surface, describe
+from pcloud.geometry.topology import Topology
 
 __all__ = [
     "UP_AXES",
@@ -18,6 +19,7 @@ __all__ = [
     "Patches",
     "Prepared",
     "Surface",
+    "Topology",
     "describe",
     "interpolate",
     "patch",

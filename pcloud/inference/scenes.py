@@ -8,7 +8,7 @@ from pcloud.cloud import PointCloud
 from pcloud.errors import InputError
 from pcloud.geometry.scene import ScenePoints, SceneSettings, available_inputs, build_pyramid, scene_points
 from pcloud.geometry.scene.tiles import tiles
-from pcloud.geometry.scene.voxels import voxelise
+from pcloud.geometry.voxels import voxelise
 from pcloud.inference.predictor import Predictor
 from pcloud.inference.segmenter import SKIPPED, Segmentation
 from pcloud.progress import Track, silent

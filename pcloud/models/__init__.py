@@ -1,7 +1,16 @@
 """Whole networks, which take Geometry."""
 
+from pcloud.models.gps import GpsNetwork, GpsSettings
 from pcloud.models.pct import PctClassifier, PctSettings
 from pcloud.models.scene import PyramidSettings, SceneNetwork
 from pcloud.models.segmenter import PctSegmenter
 
-__all__ = ["PctClassifier", "PctSegmenter", "PctSettings", "PyramidSettings", "SceneNetwork"]
+__all__ = [
+    "GpsNetwork",
+    "GpsSettings",
+    "PctClassifier",
+    "PctSegmenter",
+    "PctSettings",
+    "PyramidSettings",
+    "SceneNetwork",
+]

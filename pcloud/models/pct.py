@@ -25,7 +25,7 @@ class PctSettings:
 
     Args:
         encoding: "none", "rope" or "wire".
-        attention: "softmax", "offset", or linear attention with "relu" or "favor" features.
+        attention: "softmax", "offset", "kmip", or linear attention with "relu" or "favor" features.
         width: channels of a token.
         depth: transformer blocks.
         heads: attention heads.
@@ -39,6 +39,8 @@ class PctSettings:
         pooled: channels that the tokens are widened to before pooling.
         head: the hidden widths of the MLP that reads the pooled tokens.
         dropout: in that MLP.
+        key_width: channels of each head's queries and keys. By default they are as wide as its values.
+        top_k: the keys that each query attends to, for "kmip".
     """
 
     encoding: str = "wire"
@@ -56,6 +58,8 @@ class PctSettings:
     pooled: int = 256
     head: list[int] = field(default_factory=lambda: [256])
     dropout: float = 0.3
+    key_width: int | None = None
+    top_k: int = 10
 
     def __post_init__(self) -> None:
         check_count("network.width", self.width)
@@ -135,6 +139,8 @@ class PctEncoder(nn.Module):
                 wire_scale=settings.wire_scale,
                 expansion=settings.expansion,
                 pair_channels=PAIR_CHANNELS * settings.relations,
+                key_width=settings.key_width,
+                top_k=settings.top_k,
             )
             for _ in range(settings.depth)
         )

@@ -1,13 +1,15 @@
 """A GPS network on a voxel pyramid, which labels every point of a scene."""
 
 from dataclasses import dataclass, field
+from typing import cast
 
 from jaxtyping import Float
 from torch import Tensor, nn
 
 from pcloud.errors import InputError, check_count
 from pcloud.geometry.scene import Level, Pyramid, SceneSettings
-from pcloud.geometry.scene.pyramid import EDGE_CHANNELS, OFFSET_CHANNELS, SHAPE_CHANNELS, point_channels
+from pcloud.geometry.scene.features import EDGE_CHANNELS, OFFSET_CHANNELS, SHAPE_CHANNELS
+from pcloud.geometry.scene.pyramid import point_channels
 from pcloud.models.pct import linear_weights
 from pcloud.nn import Block, Context
 from pcloud.ops import max_over_groups
@@ -133,6 +135,10 @@ class SceneNetwork(nn.Module):
         )
 
     @property
+    def _stages(self) -> list[Stage]:
+        return cast(list[Stage], list(self.stages))
+
+    @property
     def output(self) -> nn.Module:
         """The layer with a row for each class."""
         return self.head[-1]
@@ -147,7 +153,7 @@ class SceneNetwork(nn.Module):
         )
 
     def forward(self, pyramid: Pyramid) -> Float[Tensor, "points classes"]:
-        pairs = list(zip(self.stages, pyramid.levels, strict=True))
+        pairs = list(zip(self._stages, pyramid.levels, strict=True))
         features = [self.embed(pyramid.features)]
         for stage, level in pairs:
             features.append(stage.rise(features[-1], level))
@@ -159,7 +165,7 @@ class SceneNetwork(nn.Module):
         """The weights that neither read raw features nor give the answer: Muon's share."""
         inner = [
             part
-            for stage in self.stages
+            for stage in self._stages
             for part in (stage.gather, stage.blocks, stage.returns, stage.spread)
         ]
         return linear_weights(self.embed[-1], self.head[0], *inner)

@@ -54,7 +54,9 @@ class Edges(NamedTuple):
         """Each point of one cloud hears from its neighbours."""
         count, k = graph.indices.shape
         starts = torch.arange(count + 1, device=features.device) * k
-        return Edges(starts, graph.indices.flatten(), features.flatten(0, 1), graph.weights.flatten())
+        return Edges(
+            starts, graph.indices.flatten(), features.flatten(0, 1), graph.weights.flatten().to(features)
+        )
 
     @staticmethod
     def join(parts: Sequence["Edges"]) -> "Edges":

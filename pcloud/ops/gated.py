@@ -32,12 +32,25 @@ def gated_mean(
         raise InputError(f"the edges are of {count} nodes, but their terms are {tuple(nodes.shape)}")
     if weights.shape != (2, channels, nodes.shape[2]):
         raise InputError(f"the edges have {channels} features, but their weights are {tuple(weights.shape)}")
+    if not _in_range(edges, count):
+        raise InputError("the edges name nodes or rows that do not exist; make them with Edges.from_list")
     precision = torch.promote_types(nodes.dtype, torch.float32)
     edges = edges._replace(features=edges.features.to(precision), weights=edges.weights.to(precision))
     fits = nodes.is_cpu and precision == torch.float32 and nodes.shape[2] % LANES == 0
     method = _Fused.apply if fits and not any(part.requires_grad for part in edges) else _gathered
     with torch.autocast(nodes.device.type, enabled=False):
         return method(nodes.to(precision), edges, weights.to(precision)).to(nodes.dtype)
+
+
+def _in_range(edges: Edges, count: int) -> bool:
+    """The kernel does not check its indices. Other devices do, and are not made to wait here."""
+    starts, sources, features, weights = edges
+    if not len(sources) == len(features) == len(weights):
+        return False
+    bounded = ((starts, len(sources) + 1), (sources, count))
+    return not sources.is_cpu or all(
+        0 <= part.min() <= part.max() < end for part, end in bounded if len(part)
+    )
 
 
 def _gathered(nodes: Tensor, edges: Edges, weights: Tensor) -> Tensor:

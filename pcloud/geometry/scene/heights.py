@@ -3,9 +3,9 @@
 import numpy as np
 from numba import njit
 
-from pcloud.geometry.scene.voxels import AXIS_BITS, cells_of, keys_of
+from pcloud.geometry.voxels import AXIS_BITS, BLOCK, cells_of, keys_of
 
-DOUBLINGS = 6
+DOUBLINGS = BLOCK.bit_length()
 CHANNELS = 3 * DOUBLINGS
 
 

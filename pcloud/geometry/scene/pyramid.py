@@ -8,22 +8,18 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
-from pcloud.geometry.scene import heights
+from pcloud.geometry.scene import features, heights
 from pcloud.geometry.scene.inputs import ScenePoints, input_channels
 from pcloud.geometry.scene.settings import SceneSettings
-from pcloud.geometry.scene.voxels import Voxels, voxelise
+from pcloud.geometry.voxels import Voxels, voxelise
 from pcloud.ops import Edges, KnnGraph, knn_graph, spectral_coordinates, tangent_planes
-
-OFFSET_CHANNELS = 3
-EDGE_CHANNELS = 4
-SHAPE_CHANNELS = 9
 
 
 class Level(NamedTuple):
     """One size of voxel. Its members are the points, or the voxels of the level below."""
 
     parents: Int[Tensor, " members"]
-    offsets: Float[Tensor, "members 3"]  # from the parent's centre, in voxels
+    offsets: Float[Tensor, "members channels"]  # from the parent's centre
     positions: Float[Tensor, "voxels 3"]  # in voxels of the coarsest level
     shapes: Float[Tensor, "voxels channels"]
     spectrum: Float[Tensor, "voxels m"]
@@ -47,9 +43,9 @@ class Pyramid(NamedTuple):
         """A batch."""
         levels = []
         for own in zip(*(pyramid.levels for pyramid in pyramids), strict=True):
-            parents, *tensors, edges, sizes = zip(*own, strict=True)
+            numbers, *tensors, edges, sizes = zip(*own, strict=True)
             firsts = np.cumsum([0, *map(sum, sizes[:-1])]).tolist()
-            parents = torch.cat([part + first for part, first in zip(parents, firsts, strict=True)])
+            parents = torch.cat([part + first for part, first in zip(numbers, firsts, strict=True)])
             levels.append(Level(parents, *map(torch.cat, tensors), Edges.join(edges), sum(sizes, ())))  # type: ignore
         return Pyramid(torch.cat([pyramid.features for pyramid in pyramids]), levels)
 
@@ -61,7 +57,6 @@ def point_channels(settings: SceneSettings) -> int:
 
 def build_pyramid(scene: ScenePoints, settings: SceneSettings, spectral: bool = True) -> Pyramid:
     """The pyramid of a scene, a tile or a crop. Without `spectral`, its spectrum is zeros."""
-    features = np.concatenate([heights.heights(scene.points, settings.voxels[0]), scene.inputs], 1)
     levels, members = [], scene.points
     for size in settings.voxels:
         voxels = voxelise(members, size)
@@ -73,52 +68,23 @@ def build_pyramid(scene: ScenePoints, settings: SceneSettings, spectral: bool = 
         for number in reversed(range(len(levels))):
             levels[number] = levels[number]._replace(spectrum=spectrum)
             spectrum = spectrum[levels[number].parents] if number else spectrum
-    return Pyramid(torch.from_numpy(np.ascontiguousarray(features)), levels)
+    parts = heights.heights(scene.points, settings.voxels[0]), scene.inputs
+    return Pyramid(torch.cat([torch.from_numpy(part) for part in parts], 1), levels)
 
 
 def _level(
     members: np.ndarray, voxels: Voxels, graph: KnnGraph, size: float, settings: SceneSettings
 ) -> Level:
-    centres = torch.from_numpy(voxels.centres / size)
-    distances = graph.distances.float()
-    graph.weights = graph.weights.float()
-    planes = tangent_planes(centres, graph)
-    # Far neighbours are drawn in, so that a stray point's edges are as small as any.
-    shrink = 2 / (2 + distances[..., None])
-    steps = (centres[graph.indices] - centres[:, None]).float()
-    edges = torch.cat([steps, distances[..., None] - 1], 2) * shrink
-    if settings.edges == "inv":
-        x, y, z = steps.unbind(2)
-        p = planes[:, None].unbind(2)
-        off = (
-            (p[0] * x * x + p[1] * y * y + p[2] * z * z + 2 * (p[3] * x * y + p[4] * x * z + p[5] * y * z))
-            .clamp(min=0)
-            .sqrt()
-        )
-        agree = (planes[graph.indices] * (planes * torch.tensor([1, 1, 1, 2, 2, 2.0]))[:, None]).sum(2)
-        edges = torch.stack(
-            [
-                1.5 * z * shrink[..., 0],
-                2 * ((x * x + y * y).sqrt() * shrink[..., 0] - 0.7),
-                4 * off * shrink[..., 0] - 0.5,
-                3 * agree - 1.5,
-            ],
-            2,
-        )
-        planes = torch.stack(
-            [planes[:, 2], planes[:, 0] + planes[:, 1], planes[:, 4:].norm(dim=1), *[planes[:, 0] * 0] * 3], 1
-        )
-    spacing = distances[:, [0, -1]].log1p() if distances.shape[1] else torch.zeros(len(centres), 2)
-    crowd = torch.from_numpy(np.log(voxels.counts, dtype=np.float32))[:, None]
-    offsets = torch.from_numpy((members - voxels.centres[voxels.parents]) * (3 / size)).float()
-    if settings.edges == "inv":
-        offsets = torch.stack([offsets[:, 2], offsets[:, :2].norm(dim=1), offsets[:, 0] * 0], 1)
+    centres = voxels.centres / size
+    planes = tangent_planes(torch.from_numpy(centres), graph).numpy()
     return Level(
         torch.from_numpy(voxels.parents),
-        offsets,
-        (centres * (size / settings.voxels[-1])).float(),
-        torch.cat([2 * planes, 2 * spacing.clamp(max=4) - 2, crowd.clamp(max=5) - 1], 1),
+        torch.from_numpy(features.offset_features(members / size - centres[voxels.parents])),
+        torch.from_numpy(voxels.centres / settings.voxels[-1]).float(),
+        torch.from_numpy(features.shape_features(planes, graph.distances.numpy(), voxels.counts)),
         torch.zeros(1, 1).expand(len(centres), settings.m),
-        Edges.from_knn(graph, edges),
+        Edges.from_knn(
+            graph, torch.from_numpy(features.edge_features(centres, planes, graph.indices.numpy()))
+        ),
         (len(centres),),
     )

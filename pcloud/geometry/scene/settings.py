@@ -28,7 +28,6 @@ class SceneSettings:
     m: int = 8
     inputs: list[str] = field(default_factory=lambda: ["intensity", "returns", "colors"])
     backend: Backend = "auto"
-    edges: str = "xyz"
 
     def __post_init__(self) -> None:
         if not self.voxels or not all(a < b for a, b in pairwise([0, *self.voxels, math.inf])):

@@ -4,10 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pcloud.errors import InputError
+
 # The grid is set off by shares of a cell that no round coordinate meets, so that rounding cannot move
 # a point across a wall.
 OFFSET = np.array([0.3183098862, 0.5772156649, 0.4142135624])
 AXIS_BITS = 21  # three such cell numbers make one key
+BLOCK = 32  # cell numbers are shifted by multiples of this, so that halving them gives the same coarser cells
 
 
 class Voxels(NamedTuple):
@@ -21,11 +24,17 @@ class Voxels(NamedTuple):
 def cells_of(points: np.ndarray, size: float) -> np.ndarray:
     """(axes, N) cell numbers. An axis too long for a key has its empty stretches shortened."""
     cells = np.floor(points.T / size + OFFSET[: points.shape[1], None], order="C")
-    cells -= cells.min(axis=1, keepdims=True)
+    cells -= cells.min(axis=1, keepdims=True) // BLOCK * BLOCK
     for axis in cells:
         if axis.max() >= 2**AXIS_BITS - 2:
-            taken, places = np.unique(axis, return_inverse=True)
-            axis[:] = np.concatenate([[0], np.minimum(np.diff(taken), 2).cumsum()])[places]
+            blocks, within = np.divmod(axis, BLOCK)
+            taken, places = np.unique(blocks, return_inverse=True)
+            axis[:] = np.concatenate([[0], np.minimum(np.diff(taken), 2).cumsum()])[places] * BLOCK + within
+            if axis.max() >= 2**AXIS_BITS - 2:
+                raise InputError(
+                    f"the points are spread over millions of voxels of {size:g} m; if their unit is not "
+                    "the metre, set the scale"
+                )
     return cells.astype(np.int64)
 
 
