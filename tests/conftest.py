@@ -6,7 +6,7 @@ import torch
 from hypothesis import settings
 
 from pcloud.cli import main
-from tests.support import TINY, TINY_PARTS
+from tests.support import TINY, TINY_PARTS, TINY_SCENES
 
 settings.register_profile("seeded", derandomize=True, max_examples=30, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -46,4 +46,12 @@ def segmenter_run(tmp_path_factory, _private_cache):
     """The same for a segmenter of generated chairs, lamps and tables."""
     folder = tmp_path_factory.mktemp("parts")
     assert main([*TINY_PARTS, f"--out={folder}"]) == 0
+    return folder
+
+
+@pytest.fixture(scope="session")
+def scene_run(tmp_path_factory, _private_cache):
+    """The same for a segmenter of generated outdoor scenes, one of which is held out for validation."""
+    folder = tmp_path_factory.mktemp("scenes")
+    assert main([*TINY_SCENES, f"--out={folder}"]) == 0
     return folder

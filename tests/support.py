@@ -18,6 +18,11 @@ TINY = [
     *("--model.network.width=16", "--model.network.depth=1", "--model.optimisation.learning_rate=0.01"),
 ]
 TINY_PARTS = [*TINY, "--data.name=generated-parts", "--data.batch_size=16", "--data.queries=48"]
+TINY_SCENES = [
+    *("train", "--config=scenes", "--data.name=generated-scenes", "--trainer.max_epochs=1"),
+    *("--data.steps=25", "--data.crop=1000", "--data.validation=0.2", "--model.network.widths=[16,16,16]"),
+    "--model.network.depths=[1,1,1]",
+]
 
 CUBE = """OFF
 8 6 0

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import hashlib
-from argparse import Namespace
+import re
+from argparse import ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pcloud.cli.terminal import Parser, count, note, plain, print_json, print_table, track
+from pcloud.cli.terminal import Parser, count, note, plain, positive, print_json, print_table, track
 from pcloud.errors import InputError, check_count
 
 if TYPE_CHECKING:
@@ -17,18 +18,29 @@ if TYPE_CHECKING:
 FAILED = 1
 
 
+def _ids(text: str) -> list[int]:
+    """An argument type: ids, as a training config's list."""
+    words = re.findall(r"[^\s,\[\]]+", text)
+    if not all(re.fullmatch(r"-?\d+", word) for word in words):
+        raise ArgumentTypeError(f"must be a list of ids such as '[0,7]', not {text!r}")
+    return list(map(int, words))
+
+
 def _parser() -> Parser:
     shared = Parser(add_help=False)
     shared.add_argument("model", help="a shipped name such as modelnet40, a model file or a run folder")
     for key, text in {
-        "root": "the dataset's folder or archive (default datasets/NAME)",
-        "name": "as in training, such as modelnet40 or class-folders (default: the model's own)",
+        "root": "the dataset's folder or archive, or one scene's file (default datasets/NAME)",
+        "name": "as in training, such as modelnet40, class-folders or scenes (default: the model's own)",
         "up": "the axis that points up in the data (default: by its layout)",
         "variant": "for ScanObjectNN, such as objectdataset",
         "label_field": "in labelled files, the field that holds the labels",
         "cache": "where an archive is unpacked",
     }.items():
         shared.add_argument(f"--data.{key}", dest=key, help=text)
+    shared.add_argument(
+        "--data.unlabelled", dest="unlabelled", type=_ids, help="ids that do not count, such as '[0,7]'"
+    )
     shared.add_argument("--split", choices=("test", "validation"), default="test", help="default test")
     shared.add_argument("--backend", help="the neighbour search: auto, kdtree or faiss")
     shared.add_argument("--seed", type=int, default=0, help="for random rotations and other changes")
@@ -42,6 +54,10 @@ def _parser() -> Parser:
     score = checks.add_parser("score", parents=[shared], help="accuracy or mIoU, and the worst mistakes")
     score.add_argument("--rotate", action="store_true", help="turn each shape by a random rotation")
     score.add_argument("--infer-category", action="store_true", help="do not tell a segmenter the category")
+    score.add_argument(
+        "--scale", "--data.scale", type=positive, help="metres in a unit of the scenes (default: as trained)"
+    )
+    score.add_argument("--memory", type=positive, help="GB past which a scene is cut into tiles (default 4)")
     check = checks.add_parser(
         "invariance", parents=[shared], help="exit 1 if moving a cloud changes the model"
     )
@@ -68,34 +84,27 @@ def run(arguments: list[str]) -> int:
     options = _parser().parse_args(arguments)
     check_count("--seed", options.seed, least=0)
 
-    from pcloud.cli import checks
-    from pcloud.inference import Segmenter
+    from pcloud.cli.score_scenes import scene_score
+    from pcloud.inference import SceneSegmenter
     from pcloud.inference.loading import MODEL_FILE, load, locate
     from pcloud.report import tables
     from pcloud.report.page import write_report
 
     path = locate(options.model)
     model = load(path, backend=options.backend)
-    dataset, shapes = _open_split(model, options)
     folder = options.out or (path.parent if path.name == MODEL_FILE else Path("reports", path.stem))
-    summary = {
+    summary: dict[str, Any] = {
         "model": options.model,
         "weights": hashlib.sha256(path.read_bytes()).hexdigest()[:16],
-        "dataset": dataset,
-        "split": options.split,
-        "up": shapes.up,
     }
+    section = _section(model, options)
+    if isinstance(model, SceneSegmenter):
+        summary |= scene_score(model, options, folder / section)
+    else:
+        summary |= _check_shapes(model, options, folder / section)
     if options.check == "score":
-        section = "score" + "-rotated" * options.rotate + "-validation" * (options.split == "validation")
-        if isinstance(model, Segmenter):
-            section += "-inferred" * options.infer_category
-            summary |= checks.segmentation(model, shapes, options, folder / section)
-        else:
-            summary |= checks.classification(model, shapes, options, folder / section)
         table, headline = tables.score_table(summary), tables.score_headline(summary)
     else:
-        section = "invariance"
-        summary |= checks.invariance(model, shapes, options, folder / section)
         table, headline = tables.invariance_table(summary), tables.invariance_headline(summary)
 
     report = write_report(folder, section, summary)
@@ -103,27 +112,64 @@ def run(arguments: list[str]) -> int:
         print_json({**summary, "report": str(report)})
     else:
         print_table(table[0], table[1:])
-        print("", *summary.get("failures", []), plain(headline), sep="\n")
+        lines = [*summary.get("failures", []), *tables.score_remarks(summary), headline]
+        print("", *map(plain, lines), sep="\n")
         note(f"Report: {report}")
     return 0 if summary.get("passed", True) else FAILED
+
+
+def _section(model: object, options: Namespace) -> str:
+    """The name of this check's part of the report."""
+    from pcloud.inference import Segmenter
+
+    if options.check != "score":
+        return options.check
+    marks = {
+        "rotated": options.rotate,
+        "validation": options.split == "validation",
+        "inferred": options.infer_category and isinstance(model, Segmenter),
+    }
+    return "-".join(["score", *(mark for mark, holds in marks.items() if holds)])
+
+
+def _check_shapes(model: Classifier | Segmenter, options: Namespace, stem: Path) -> dict[str, Any]:
+    from pcloud.cli import checks
+    from pcloud.inference import Segmenter
+
+    dataset, shapes = _open_split(model, options)
+    facts = {"dataset": dataset, "split": options.split, "up": shapes.up}
+    if options.check != "score":
+        return facts | checks.invariance(model, shapes, options, stem)
+    if isinstance(model, Segmenter):
+        return facts | checks.segmentation(model, shapes, options, stem)
+    return facts | checks.classification(model, shapes, options, stem)
 
 
 def _open_split(model: Classifier | Segmenter, options: Namespace) -> tuple[str, Shapes]:
     import numpy as np
 
     from pcloud.data.catalogue import OWN, Source
+    from pcloud.data.scene_catalogue import SCENE_SETS
     from pcloud.data.splits import split_off_validation, unseen
     from pcloud.inference import Segmenter
 
     trained = model.training.get("config", {}).get("data", {})
     name = options.name or trained.get("name", "modelnet40")
+    if name in SCENE_SETS:
+        raise InputError(f"{name} holds scenes, but {options.model} takes one object at a time")
+    for flag in ("scale", "memory"):
+        if getattr(options, flag, None) is not None:
+            raise InputError(f"--{flag} is for scene segmenters, and {options.model} takes one object")
+    if options.unlabelled is not None and name != "labelled-files":
+        raise InputError(f"--data.unlabelled is for scenes and labelled-files, not for {name}")
     same = trained if name == trained.get("name") else {}
     met = model.training.get("split", {})
     given: dict[str, Any] = {
         key: getattr(options, key) or same.get(key) for key in ("up", "variant", "label_field")
     }
     given["up"] = given["up"] or (model.up if name in OWN else None)
-    source = Source(name, options.root, cache=options.cache, unlabelled=same.get("unlabelled"), **given)
+    given["unlabelled"] = same.get("unlabelled") if options.unlabelled is None else options.unlabelled
+    source = Source(name, options.root, cache=options.cache, **given)
     if options.check == "score" and source.segments != isinstance(model, Segmenter):
         has, model_is = ("point", "classifier") if source.segments else ("shape", "segmenter")
         raise InputError(f"{name} has a label for each {has}, but {options.model} is a {model_is}")

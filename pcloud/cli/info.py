@@ -41,14 +41,14 @@ def run(arguments: list[str]) -> int:
 
 def _describe(options: Namespace) -> Facts:
     path = expanded(options.what)
-    if path.suffix.lower() in READABLE and not path.is_dir():
+    if path.suffix.lower() in READABLE and not path.is_dir() and options.name is None:
         return _file(path)  # before the import below, which loads torch
 
     from pcloud.inference.loading import MODEL_FILE, shipped_names
 
     if options.what in shipped_names() or path.suffix == ".safetensors" or (path / MODEL_FILE).is_file():
         return _model(options.what)
-    if path.is_dir() or path.name.lower().endswith(ARCHIVES):
+    if options.name or path.is_dir() or path.name.lower().endswith(ARCHIVES):
         return _dataset(path, options.name, options.label_field)
     return _file(path)
 
@@ -75,10 +75,13 @@ def _dataset(path: Path, name: str | None, label_field: str | None) -> Facts:
     import numpy as np
 
     from pcloud.data.catalogue import OWN, SPLITS, Source, recognise
+    from pcloud.data.scene_catalogue import SCENE_SETS
     from pcloud.data.shapes import UNLABELLED
     from pcloud.data.splits import TEST_SHARE, divide
 
     name = name or ("labelled-files" if label_field else recognise(path))
+    if name in SCENE_SETS:
+        return _scenes(path, name, label_field)
     source = Source(name, str(path), label_field=label_field)
     shapes = source.open("train", track)
     if name in OWN:
@@ -106,20 +109,48 @@ def _dataset(path: Path, name: str | None, label_field: str | None) -> Facts:
     return facts
 
 
+def _scenes(path: Path, name: str, label_field: str | None) -> Facts:
+    from pcloud.data.scene_catalogue import SceneSource
+    from pcloud.data.scenes import COUNTED
+    from pcloud.data.splits import TEST_SHARE
+
+    scenes = SceneSource(name, str(path), label_field=label_field).open(track)
+    division, counts = scenes.divide(TEST_SHARE, 0, {}), scenes.class_counts(range(len(scenes)), track)
+    return {
+        "kind": "dataset",
+        "name": name,
+        "task": "scenes",
+        "up": scenes.up,
+        "ignored": scenes.ignored,
+        "labels_from": scenes.labels_from,
+        "scenes": {split: len(rows) for split, rows in division._asdict().items()},
+        "classes": {
+            label: {"name": name, "points": int(count)}
+            for (label, name), count in zip(scenes.classes.items(), counts, strict=True)
+        },
+        "points_estimated": scenes.counts is None and len(scenes) > COUNTED,
+    }
+
+
 def _model(name: str) -> Facts:
-    from pcloud.inference import Segmenter, load
+    from pcloud.inference import SceneSegmenter, Segmenter, load
 
     model = load(name)
     settings, training = model.network.settings, model.training
+    sees: Facts
+    if isinstance(model, SceneSegmenter):
+        task, sees = "scenes", {"voxels": model.geometry.voxels, "inputs": model.geometry.inputs}
+    else:
+        task = "segment" if isinstance(model, Segmenter) else "classify"
+        sees = {"pose": model.geometry.pose, "points": model.geometry.points}
     facts: Facts = {
         "kind": "model",
-        "task": "segment" if isinstance(model, Segmenter) else "classify",
+        "task": task,
         "parameters": sum(weight.numel() for weight in model.network.parameters()),
         "encoding": settings.encoding,
         "attention": settings.attention,
-        "pose": model.geometry.pose,
         "up": model.up,
-        "points": model.geometry.points,
+        **sees,
         "trained_on": training.get("config", {}).get("data", {}).get("name"),
         "training": {key: value for key, value in training.items() if isinstance(value, int | float)},
         "classes": model.names,

@@ -31,7 +31,9 @@ def check_picture(path: Path, overwrite: bool) -> None:
     check_free(path, overwrite)
 
 
-def cloud_outputs(inputs: Sequence[Input], out: str, suffix: str | None, overwrite: bool) -> list[Path]:
+def cloud_outputs(
+    inputs: Sequence[Input], out: str, suffix: str | None, overwrite: bool, formats: Sequence[str] = WRITABLE
+) -> list[Path]:
     """A file of its own for each input.
 
     Args:
@@ -39,16 +41,17 @@ def cloud_outputs(inputs: Sequence[Input], out: str, suffix: str | None, overwri
         out: a file, or a folder. A name that ends in a slash or has no suffix is a folder's.
         suffix: the format that was asked for, if any.
         overwrite: whether existing files may be replaced. Even then, no input is lost to another's result.
+        formats: the suffixes that may be asked for.
     """
     path = Path(out)
     if path.is_dir() or out.endswith(("/", os.sep)) or not path.suffix:
         outputs = [path / name for name in _names_in_a_folder(inputs, suffix)]
     elif len(inputs) > 1:
-        if path.suffix.lower() in (*READABLE, *WRITABLE, ".json"):
+        if path.suffix.lower() in (*READABLE, *formats, ".json"):
             raise InputError(f"{out} names one file, but there are {len(inputs)} inputs; give -o a folder")
         outputs = [path / name for name in _names_in_a_folder(inputs, suffix)]
-    elif path.suffix.lower() not in WRITABLE:
-        raise InputError(f"{out}: labelled points go to one of {', '.join(WRITABLE)}, or to a folder/")
+    elif path.suffix.lower() not in formats:
+        raise InputError(f"{out}: labelled points go to one of {', '.join(formats)}, or to a folder/")
     elif suffix not in (None, path.suffix.lower()):
         raise InputError(f"{out} is not a {suffix} file; leave out --format, which is for a folder")
     else:

@@ -14,6 +14,7 @@ from pcloud.cli.terminal import (
     count,
     note,
     plain,
+    positive,
     print_json,
     track,
     warnings_as_notes,
@@ -23,8 +24,12 @@ from pcloud.errors import InputError, check_choice
 if TYPE_CHECKING:
     from pcloud.cli.classify import Classifying
     from pcloud.cli.inputs import Input
+    from pcloud.cli.label_scenes import SceneLabelling
     from pcloud.cli.segment import Segmenting
     from pcloud.report.clouds import Panel
+    from pcloud.report.scenes import Plan
+
+    Job = Classifying | Segmenting | SceneLabelling
 
 PICTURED = 24
 
@@ -47,13 +52,15 @@ def _parser() -> Parser:
     parser.add_argument("--up", help="the axis that points up: x, y, z or --up=-y (default: the model's own)")
     parser.add_argument("--backend", help="the neighbour search: auto, kdtree or faiss")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-    classifiers, segmenters = map(parser.add_argument_group, ("classifiers", "segmenters"))
+    classifiers, segmenters, scenes = map(parser.add_argument_group, ("classifiers", "segmenters", "scenes"))
     classifiers.add_argument("--top", type=count, help="how many classes to list (default 3)")
-    segmenters.add_argument("--category", help="such as Chair (default: inferred for each file)")
+    segmenters.add_argument("--category", help="for parts, such as Chair (default: inferred for each file)")
     segmenters.add_argument(
         "--format", help="for the files in a folder, such as laz (default: each input's own, or else ply)"
     )
     segmenters.add_argument("--field", help="the name of the field that gets the labels (default label)")
+    scenes.add_argument("--scale", type=positive, help="metres in a unit of the files, such as 0.001 for mm")
+    scenes.add_argument("--memory", type=positive, help="GB past which a scene is cut into tiles (default 4)")
     return parser
 
 
@@ -71,7 +78,7 @@ def run(arguments: list[str]) -> int:
     for error in refused.values():
         complain(error)
     entries: list[dict[str, Any]] = []
-    panels: list[Panel] = []
+    panels: list[Any] = []  # all of one kind
     for number in track(range(len(inputs)), "Predicting"):
         file, pictured = inputs[number].name, options.picture is not None and len(panels) < PICTURED
         try:
@@ -93,30 +100,39 @@ def run(arguments: list[str]) -> int:
         job.finish(result)
     if panels:
         from pcloud.report.clouds import draw_panels
+        from pcloud.report.scenes import Plan, draw_plans
 
-        draw_panels(panels, options.picture)
+        (draw_plans if isinstance(panels[0], Plan) else draw_panels)(panels, options.picture)
         some = f" (the first {len(panels)} of {len(entries)})" if len(panels) < len(entries) else ""
         note(f"Picture: {options.picture}{some}")
     return REFUSED if refused else 0
 
 
-def _job(options: Namespace, inputs: list[Input]) -> Classifying | Segmenting:
+def _job(options: Namespace, inputs: list[Input]) -> Job:
     """Load the model, and check every option that depends on its kind."""
     from pcloud.cli.classify import Classifying
+    from pcloud.cli.label_scenes import SceneLabelling
     from pcloud.cli.segment import Segmenting
     from pcloud.geometry import UP_AXES
-    from pcloud.inference import Segmenter, load
+    from pcloud.inference import SceneSegmenter, Segmenter, load
 
     if options.up is not None:
         check_choice("--up", options.up, UP_AXES)
     model = load(options.model, backend=options.backend)
+    if isinstance(model, SceneSegmenter):
+        return SceneLabelling(model, options, inputs)
+    for flag in ("scale", "memory"):
+        if getattr(options, flag) is not None:
+            raise InputError(
+                f"--{flag} is for scene segmenters; {options.model} takes one object, in any unit"
+            )
     if isinstance(model, Segmenter):
         return Segmenting(model, options, inputs)
     return Classifying(model, options, inputs)
 
 
 @warnings_as_notes()
-def _answer(job: Classifying | Segmenting, file: str, pictured: bool) -> tuple[dict[str, Any], Panel | None]:
+def _answer(job: Job, file: str, pictured: bool) -> tuple[dict[str, Any], Panel | Plan | None]:
     from pcloud.io import read
 
     cloud = read(file)
@@ -129,10 +145,14 @@ def _answer(job: Classifying | Segmenting, file: str, pictured: bool) -> tuple[d
     if not pictured:
         return entry, None
 
+    from pcloud.cli.label_scenes import SceneLabelling
     from pcloud.report.clouds import by_label, make_panel
+    from pcloud.report.scenes import plan_of
 
-    coloring = None
-    if labelling is not None:
-        labels, names = labelling
-        coloring = by_label(labels, {label: plain(name) for label, name in names.items()})
-    return entry, make_panel(cloud, caption(file, job.verdict(entry)), coloring, up=job.up or job.model.up)
+    title, up = caption(file, job.verdict(entry)), job.up or job.model.up
+    if labelling is None:
+        return entry, make_panel(cloud, title, up=up)
+    labels, names = labelling[0], {label: plain(name) for label, name in labelling[1].items()}
+    if isinstance(job, SceneLabelling):
+        return entry, plan_of(cloud.points, labels, names, title, up, job.scale)
+    return entry, make_panel(cloud, title, by_label(labels, names), up=up)

@@ -5,7 +5,7 @@ import json
 import sys
 import warnings
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any, NoReturn
 
@@ -27,6 +27,14 @@ def count(text: str) -> int:
     if not text.isdigit() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"must be a whole number of at least 1, not {text!r}")
     return int(text)
+
+
+def positive(text: str) -> float:
+    """An argument type: a finite number above 0."""
+    with suppress(ValueError):
+        if 0 < float(text) < float("inf"):
+            return float(text)
+    raise argparse.ArgumentTypeError(f"must be a number above 0, not {text!r}")
 
 
 def plain(text: object) -> str:
@@ -100,4 +108,5 @@ def track(steps: Sequence[int], title: str) -> Iterable[int]:
     from tqdm import tqdm
 
     delay, interval = (0.5, 0.1) if sys.stderr.isatty() else (10, 10)
-    return tqdm(steps, title, leave=False, delay=delay, mininterval=interval)
+    position = None if sys.stderr.isatty() else 0  # a bar below another would write cursor codes into a log
+    return tqdm(steps, title, leave=False, delay=delay, mininterval=interval, position=position)

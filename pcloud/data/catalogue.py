@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from pcloud.data import generated, modelnet, own, scanobjectnn, shapenetpart
+from pcloud.data import generated, modelnet, own, own_scenes, scanobjectnn, shapenetpart
 from pcloud.data.locations import cache_folder, folders_under, unpacked
 from pcloud.data.shapes import Shapes
 from pcloud.errors import InputError, check_choice
@@ -123,10 +123,12 @@ class Source:
 
 
 def recognise(root: Path) -> str:
-    """The name of the dataset in a folder or archive, by its layout."""
+    """The name of the dataset in a folder or archive, by its layout. It may be one of `SCENE_SETS`."""
     folder = Source(root=str(root)).folder()
     for inner in folders_under(folder):
         for name, patterns in MARKS.items():
             if any(any(inner.glob(pattern)) for pattern in patterns):
                 return name
+    if own_scenes.look_like_tiles(folder):
+        return "scenes"
     return "labelled-files" if own.has_point_labels(folder) else "class-folders"

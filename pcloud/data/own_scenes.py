@@ -9,7 +9,7 @@ import numpy as np
 
 from pcloud.cloud import PointCloud
 from pcloud.data import own, point_labels
-from pcloud.data.locations import relative_names
+from pcloud.data.locations import files_under, relative_names
 from pcloud.data.remembered import remembered, short_hash
 from pcloud.data.scenes import Scenes
 from pcloud.data.shapes import UNLABELLED
@@ -18,6 +18,7 @@ from pcloud.errors import InputError
 from pcloud.io import read
 from pcloud.progress import Track, silent
 
+NARROWEST_TILE, SMALLEST_TILE = 20, 10_000  # in metres and in points
 NEVER_CLASSIFIED = 0
 # The standard classes of LAS 1.4. Numbers 8 and 12 have their meaning of the earlier versions.
 ASPRS = {
@@ -111,6 +112,21 @@ def labelled_scenes(
         ignored=own.left_out(root, used, {*beside.values(), listing}) if root.is_dir() else [],
         counts=counts[kept],
     )
+
+
+def look_like_tiles(root: Path) -> bool:
+    """Whether the first file is a classified survey of a stretch of land, rather than one object."""
+    first = next(iter(files_under(root)), None)
+    if first is None or first.suffix.lower() not in (".las", ".laz"):
+        return False
+    try:
+        cloud = read(first)
+        labels, origin = point_labels.read_labels(cloud, first, None, None)
+    except InputError:
+        return False
+    *plan, height = np.ptp(cloud.points, axis=0)
+    wide = min(plan) > max(NARROWEST_TILE, height) and len(cloud) > SMALLEST_TILE
+    return bool(wide and own.is_classification(origin) and labels.min() < labels.max())
 
 
 def _surveys(

@@ -12,6 +12,7 @@ from pcloud.cloud import PointCloud
 from pcloud.data.locations import entries, is_note, read_lines
 from pcloud.data.shapes import UNLABELLED, PartScheme
 from pcloud.errors import InputError
+from pcloud.io.label_file import SUFFIX, read_label_file
 from pcloud.io.npy import DAMAGE
 from pcloud.io.text_layout import FILLER
 
@@ -132,8 +133,8 @@ def _label_file(path: Path, cloud: Path, count: int) -> np.ndarray:
     try:
         if path.suffix.lower() == ".npy":
             return np.array(np.lib.format.open_memmap(path, mode="r"))
-        if path.suffix.lower() == ".label" and cloud.suffix.lower() == ".bin":
-            return np.frombuffer(path.read_bytes(), "<u4") & 0xFFFF  # SemanticKITTI keeps instances above
+        if path.suffix.lower() == SUFFIX and (cloud.suffix.lower() == ".bin" or b"\0" in path.read_bytes()):
+            return read_label_file(path)
     except (OSError, *DAMAGE) as error:
         raise InputError(f"{path} is not a whole array of labels: {error}") from error
     lines = [line.strip(FILLER) for line in read_lines(path)]

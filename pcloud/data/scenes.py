@@ -12,6 +12,7 @@ from pcloud.data import splits
 from pcloud.data.shapes import UNLABELLED
 from pcloud.data.splits import Division, Met
 from pcloud.errors import InputError
+from pcloud.progress import Track, silent
 
 COUNTED = 200  # the most scenes that are read to estimate how common each class is
 
@@ -57,14 +58,14 @@ class Scenes:
         labels[~(finite & np.isin(labels, list(self.classes)))] = UNLABELLED
         return Scene(self.names[item], cloud, labels)
 
-    def class_counts(self, rows: Sequence[int] | np.ndarray) -> np.ndarray:
+    def class_counts(self, rows: Sequence[int] | np.ndarray, track: Track = silent) -> np.ndarray:
         """(C,) the labelled points of each class in some scenes. Of very many, an even spread is counted."""
         rows = np.asarray(rows, np.int64)
         if self.counts is not None:
             return self.counts[rows].sum(axis=0)
         spread = rows[np.linspace(0, len(rows) - 1, min(len(rows), COUNTED)).round().astype(int)]
         counts = np.zeros(len(self.classes), np.int64)
-        for item in spread:
+        for item in track(spread.tolist(), "Counting"):
             labels = self.read(item).labels
             places = np.searchsorted(list(self.classes), labels[labels != UNLABELLED])
             counts += np.bincount(places, minlength=len(counts))
@@ -96,7 +97,18 @@ class Scenes:
         rest &= ~np.isin(groups, groups[validated])
         return Division(*map(np.flatnonzero, (rest, validated, tested)))
 
-    def matching(self, patterns: Sequence[str], setting: str) -> np.ndarray:
+    def unseen(self, test: Choice, met: Met) -> np.ndarray:
+        """The rows to score a model on: the test scenes, or all if there is no split, less those it has met.
+
+        `test` is the model's own. Its patterns may match nothing here, since these may be other scenes.
+        """
+        patterns = [] if isinstance(test, int | float) else test
+        named = np.array([any(_fits(name, str(pattern)) for pattern in patterns) for name in self.names])
+        marked = (named, np.array(self.roles) == "test", np.array(self.roles) == "validation")
+        tested = next((mask for mask in marked if mask.any()), ~named)
+        return np.flatnonzero(tested & ~splits.seen(self, splits.groups_of(self), met))
+
+    def _matching(self, patterns: Sequence[str], setting: str) -> np.ndarray:
         """(S,) which scenes have a run of folders, or a name, that fits one of the shell `patterns`."""
         found = np.zeros(len(self), bool)
         for pattern in [patterns] if isinstance(patterns, str) else patterns:
@@ -113,7 +125,7 @@ class Scenes:
         masks = []
         for role, choice in (("test", test), ("validation", validation)):
             if not isinstance(choice, int | float):
-                masks.append(self.matching(choice, f"data.{role}"))
+                masks.append(self._matching(choice, f"data.{role}"))
             elif 0 <= choice < 1:
                 masks.append(np.array(self.roles) == role)
             else:

@@ -1,6 +1,7 @@
 """LAS and LAZ surveys, which are written back with the header that they came with."""
 
 import copy
+import re
 import struct
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,9 @@ STAND_IN = "exact_"
 LARGEST_STEP = 2**31 - 1
 LAZ_BLOCK = 1_000_000  # several of LAZ's own chunks, which lazrs unpacks in parallel
 VLR_BYTES, EVLR_BYTES = 54, 60
+LINEAR_UNITS = 3076  # GeoTIFF's key for the unit of a map's axes
+FEET = {9002: 0.3048, 9003: 1200 / 3937}  # by its values: the international and the US survey foot
+WKT_UNIT = r'UNIT\["[^"]*",\s*(\d+(?:\.\d*)?)'
 
 
 def read_las(path: Path) -> PointCloud:
@@ -71,8 +75,31 @@ def write_las(path: Path, cloud: PointCloud) -> None:
 
 def has_coordinate_system(cloud: PointCloud) -> bool:
     """Whether the cloud came from a LAS file that names its coordinate system."""
+    return bool(_projection(cloud))
+
+
+def foot_of(cloud: PointCloud) -> float | None:
+    """The length of the foot in metres, if the coordinate system of a LAS source measures in feet."""
+    for record in _projection(cloud):
+        for key in getattr(record, "geo_keys", ()):
+            if key.id == LINEAR_UNITS and key.value_offset in FEET:
+                return FEET[key.value_offset]
+        # WKT gives a map's unit before that of its heights.
+        lengths = map(float, re.findall(WKT_UNIT, getattr(record, "string", "")))
+        unit = next((length for length in lengths if length > 0.1), 1.0)  # a degree is 0.017
+        if abs(unit - 0.3048) < 1e-4:
+            return unit
+    return None
+
+
+def largest_class(cloud: PointCloud) -> int:
+    """The largest id that `classification` holds in a LAS file of this cloud."""
+    return 31 if cloud.las and cloud.las.header.point_format.id < 6 else 255
+
+
+def _projection(cloud: PointCloud) -> list[Any]:
     records = [*cloud.las.header.vlrs, *(cloud.las.header.evlrs or ())] if cloud.las else []
-    return any(record.user_id == "LASF_Projection" for record in records)
+    return [record for record in records if record.user_id == "LASF_Projection"]
 
 
 def _check_extents(path: Path) -> None:

@@ -12,8 +12,8 @@ from pcloud.report.figures import AS_TEXT, picture
 COLUMNS = 4
 
 
-def draw_confusion(confusion: np.ndarray, classes: Sequence[str], path: Path) -> None:
-    """Counts, shaded by their share of the true class."""
+def draw_confusion(confusion: np.ndarray, classes: Sequence[str], path: Path, percent: bool = False) -> None:
+    """Counts, shaded by their share of the true class; or those shares, where counts would be too long."""
     size = max(5.0, 1.5 + 0.21 * len(classes))
     shares = confusion / np.maximum(confusion.sum(axis=1, keepdims=True), 1)
     with picture(path, size, size) as figure:
@@ -22,9 +22,10 @@ def draw_confusion(confusion: np.ndarray, classes: Sequence[str], path: Path) ->
         axes.set_xticks(range(len(classes)), classes, rotation=90, **AS_TEXT)
         axes.set_yticks(range(len(classes)), classes, **AS_TEXT)
         axes.set(xlabel="predicted", ylabel="true")
-        for row, column in np.argwhere(confusion).tolist():
+        cells = np.rint(100 * shares).astype(int) if percent else confusion
+        for row, column in np.argwhere(cells).tolist():
             color = "white" if shares[row, column] > 0.4 else "black"
-            axes.text(column, row, str(confusion[row, column]), ha="center", va="center", size=7, color=color)
+            axes.text(column, row, str(cells[row, column]), ha="center", va="center", size=7, color=color)
 
 
 def draw_shapes(shapes: Sequence[tuple[np.ndarray, str]], path: Path) -> None:

@@ -16,7 +16,7 @@ from scipy.spatial import cKDTree
 from pcloud.cloud import PointCloud
 from pcloud.errors import InputError
 from pcloud.geometry.preparation import sample_surface, turn_upright
-from pcloud.report.figures import AS_TEXT, picture
+from pcloud.report.figures import AS_TEXT, name_keys, picture
 
 # Seen from the front right and a little above: screen x, screen y, and nearness.
 VIEW = np.array([[0.819, 0.574, 0], [-0.215, 0.307, 0.927], [0.532, -0.759, 0.375]])
@@ -173,6 +173,4 @@ def _add_legend(axes: Axes, keys: list[tuple[str, np.ndarray]], columns: int) ->
         ncols=columns,
         title=f"the first {len(shown)} of {len(keys)}" if len(keys) > len(shown) else None,
     )
-    # Names go in afterwards: some versions of matplotlib hide those that start with an underscore.
-    for text, (name, _) in zip(legend.get_texts(), shown, strict=True):
-        text.set(text=name if len(name) <= LONGEST_KEY else name[: LONGEST_KEY - 1] + "…", **AS_TEXT)
+    name_keys(legend, [name for name, _ in shown], LONGEST_KEY)

@@ -1,12 +1,13 @@
 """One look for all pictures, drawn without a window."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import matplotlib
 from matplotlib.figure import Figure
+from matplotlib.legend import Legend
 
 from pcloud.io.atomic import replacing
 
@@ -27,3 +28,9 @@ def picture(path: Path, width: float, height: float) -> Iterator[Figure]:
         yield figure
         with replacing(path) as temporary:
             figure.savefig(temporary)
+
+
+def name_keys(legend: Legend, names: Sequence[str], longest: int) -> None:
+    """Put names into a finished legend: some versions of matplotlib hide those that start with `_`."""
+    for text, name in zip(legend.get_texts(), names, strict=True):
+        text.set(text=name if len(name) <= longest else name[: longest - 1] + "…", **AS_TEXT)

@@ -8,7 +8,16 @@ Table = list[list[str]]
 
 
 def score_table(summary: dict[str, Any]) -> Table:
-    """Accuracy by class, or a segmenter's IoU by category or, if it has none, by part."""
+    """Accuracy by class; IoU by class for scenes; for parts, IoU by category or, without any, by part."""
+    if "per_scene" in summary:
+        rows = [
+            [
+                name + " (not in the model)" * (name in summary["unknown_classes"]),
+                *(str(row["label"]), f"{row['points']:,}", f"{row['iou']:.1%}"),
+            ]
+            for name, row in summary["per_class"].items()
+        ]
+        return [["class", "id", "points", "IoU"], *rows]
     if summary.get("per_category"):
         rows = [
             [name, str(row["shapes"]), f"{row['miou']:.1%}"] for name, row in summary["per_category"].items()
@@ -25,6 +34,13 @@ def score_table(summary: dict[str, Any]) -> Table:
 
 def score_headline(summary: dict[str, Any]) -> str:
     """The figures that papers report."""
+    if "per_scene" in summary:
+        return (
+            f"mIoU {summary['miou']:.2%} over the {_counted(len(summary['per_class']), 'class', 'classes')} "
+            f"present, accuracy {summary['accuracy']:.2%}, on {summary['points']:,} points in "
+            f"{_counted(summary['scenes'], summary['split'] + ' scene', summary['split'] + ' scenes')} of "
+            f"{summary['dataset']} ({summary['up']} up)."
+        )
     if "instance_miou" in summary:
         figures = (
             f"Instance mIoU {summary['instance_miou']:.2%}, class mIoU {summary['class_miou']:.2%}, "
@@ -38,6 +54,22 @@ def score_headline(summary: dict[str, Any]) -> str:
         f"{figures}, on {summary['shapes']:,} {'randomly rotated ' if summary['rotated'] else ''}"
         f"{summary['split']} shapes of {summary['dataset']} ({summary['up']} up)."
     )
+
+
+def score_remarks(summary: dict[str, Any]) -> list[str]:
+    """What a reader must know to judge a score on scenes."""
+    remarks = []
+    if summary.get("unknown_classes"):
+        rest = "" if summary["known_miou"] is None else f" Without them, mIoU is {summary['known_miou']:.2%}."
+        remarks.append(
+            f"The model has no class for {', '.join(summary['unknown_classes'])}, so those points count as "
+            f"wrong.{rest} Pass their ids in --data.unlabelled to leave them out."
+        )
+    if summary.get("missing"):
+        remarks.append(f"Scenes lack what the model uses: {', '.join(summary['missing'])}.")
+    if summary.get("units"):
+        remarks.append(f"{summary['units']}.")
+    return remarks
 
 
 def invariance_table(summary: dict[str, Any]) -> Table:
@@ -59,3 +91,7 @@ def invariance_headline(summary: dict[str, Any]) -> str:
         f"{'Invariant' if summary['passed'] else 'NOT invariant'} within {summary['tolerance']:g}, on "
         f"{summary['shapes']:,} {summary['split']} shapes of {summary['dataset']}."
     )
+
+
+def _counted(count: int, one: str, many: str) -> str:
+    return f"{count:,} {one if count == 1 else many}"
