@@ -96,7 +96,7 @@ class Topology(NamedTuple):
 
 
 def edge_features(points: Float[Tensor, "n 3"], graph: KnnGraph, unit: float) -> Float[Tensor, "n k 4"]:
-    """Each edge's step and length. Far neighbours are drawn in, so that a stray's edges are as small as any."""
+    """Each edge's step and length. Far neighbours are drawn in, so that a stray's edges stay small."""
     steps = (
         points.index_select(0, graph.indices.flatten()).view(*graph.indices.shape, 3).sub_(points[:, None])
     )
