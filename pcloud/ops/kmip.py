@@ -15,9 +15,16 @@ from pcloud.ops.batch import Lengths
 from pcloud.ops.kernels import kmip as kernel
 from pcloud.ops.kernels.lanes import LANES
 from pcloud.ops.kernels.threads import spans, thread_map
-from pcloud.ops.top_keys import check_heads, check_search, search_in_chunks, search_on_cpu, working_precision
-
-QUERIES = 4096  # fewer are not worth handing to another thread
+from pcloud.ops.top_keys import (
+    ROWS,
+    check_heads,
+    check_search,
+    flat_heads,
+    head_ranges,
+    search_in_chunks,
+    search_on_cpu,
+    working_precision,
+)
 
 
 def kmip_attention(
@@ -79,10 +86,10 @@ class _Fused(torch.autograd.Function):
         indices, weights = search_on_cpu(q.to(precision), k.to(precision), top_k, real)
         values = _padded(v, precision)
         out = weights.new_empty(*q.shape[:3], values.shape[-1])
-        arguments = (_heads(indices), _heads(weights), values, scale, _heads(out))
+        arguments = (flat_heads(indices), flat_heads(weights), values, scale, flat_heads(out))
         thread_map(
             lambda span: kernel.forward(*arguments, span.start, span.stop),
-            spans(q.shape[:3].numel(), QUERIES),
+            spans(q.shape[:3].numel(), ROWS),
         )
         context.save_for_backward(q, k, v, indices, weights)
         context.scale = scale
@@ -98,28 +105,21 @@ class _Fused(torch.autograd.Function):
         )
         sums = [weights.new_zeros(*weights.shape[:2], *part.shape[1:]) for part in inputs]
         arguments = (
-            _heads(indices),
-            _heads(weights),
+            flat_heads(indices),
+            flat_heads(weights),
             inputs,
             context.scale,
             by_out,
-            tuple(map(_heads, sums)),
+            tuple(map(flat_heads, sums)),
         )
         # One thread has a whole head, so that the sums do not depend on the number of threads.
-        thread_map(
-            lambda span: kernel.backward(*arguments, span.start, span.stop),
-            spans(len(by_out), 1 + QUERIES // (1 + by_out.shape[1])),
-        )
+        thread_map(lambda heads: kernel.backward(*arguments, *heads), head_ranges(by_out))
         return *map(_like, parts, sums), None, None, None
-
-
-def _heads(part: Tensor) -> np.ndarray:
-    return part.detach().contiguous().flatten(0, 1).numpy()
 
 
 def _padded(part: Tensor, precision: torch.dtype) -> np.ndarray:
     spare = -part.shape[-1] % LANES
-    return _heads((pad(part, (0, spare)) if spare else part).to(precision))
+    return flat_heads((pad(part, (0, spare)) if spare else part).to(precision))
 
 
 def _like(part: Tensor, padded: Tensor) -> Tensor:

@@ -1,5 +1,7 @@
 """Exact maximum inner product search: the keys that score highest with each query."""
 
+from functools import partial
+from operator import call
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +11,12 @@ from torch import Tensor
 
 from pcloud.errors import InputError, check_count
 from pcloud.ops.batch import Lengths
+from pcloud.ops.kernels import cones, key_tree
 from pcloud.ops.kernels import top_keys as kernel
+from pcloud.ops.kernels.lanes import LANES
 from pcloud.ops.kernels.threads import spans, thread_map
 
+ROWS, BLOCKS = 4096, 32  # fewer rows to sort or mix, or blocks to search, are not worth another thread
 CHUNK = 2**26  # scores held at once on a device other than the CPU
 
 
@@ -92,23 +97,31 @@ def check_search(q: Tensor, k: Tensor, top_k: int, lengths: Lengths, mask: Tenso
 
 def search_on_cpu(q: Tensor, k: Tensor, top_k: int, real: Tensor) -> TopKeys:
     """`top_keys` of checked tensors in the working precision, with int32 indices."""
-    queries, keys = (part.detach().contiguous().numpy() for part in (q, k))
+    queries, keys, marks = map(flat_heads, (q, k, real[:, None].expand(k.shape[:3])))
+    trees, order = key_tree.empty_trees(keys), np.empty(queries.shape[:2], np.int32)
     shape = (*q.shape[:3], min(top_k, k.shape[2]))
-    ids, scores = np.empty(shape, np.int32), np.empty(shape, keys.dtype)
-    rows = [np.flatnonzero(cloud) for cloud in real.numpy()]
+    found = TopKeys(q.new_empty(shape, dtype=torch.int32), q.new_empty(shape))
+    jobs = [partial(key_tree.build, keys, marks, trees, *span) for span in head_ranges(keys)]
+    jobs += [partial(cones.group, queries, order, *span) for span in head_ranges(queries)]
+    if q.shape[:3].numel() + marks.size < ROWS:
+        for job in jobs:
+            job()
+    else:
+        thread_map(call, jobs)
+    arguments = (trees, queries, order, *map(flat_heads, found))
+    blocks = len(queries) * -(-q.shape[2] // LANES)
+    thread_map(lambda span: kernel.search(*arguments, span.start, span.stop), spans(blocks, BLOCKS))
+    return found
 
-    def search(head: tuple[int, ...]) -> None:
-        thread_map(
-            lambda span: kernel.search(
-                queries[head][span], keys[head], rows[head[0]], ids[head][span], scores[head][span]
-            ),
-            spans(shape[2], 1024),
-        )
-        if not np.isfinite(keys[head][rows[head[0]]]).all():
-            scores[head] = np.nan
 
-    thread_map(search, list(np.ndindex(*shape[:2])))
-    return TopKeys(torch.from_numpy(ids), torch.from_numpy(scores))
+def flat_heads(part: Tensor) -> np.ndarray:
+    """A (B, H, ...) tensor as the contiguous (B * H, ...) array that the kernels take."""
+    return part.detach().contiguous().flatten(0, 1).numpy()
+
+
+def head_ranges(heads: np.ndarray) -> list[tuple[int, int]]:
+    """Share whole heads among the threads."""
+    return [(span.start, span.stop) for span in spans(len(heads), 1 + ROWS // (1 + heads.shape[1]))]
 
 
 def search_in_chunks(q: Tensor, k: Tensor, top_k: int, real: Tensor) -> TopKeys:

@@ -1,4 +1,4 @@
-"""Operations on `Lanes` for ranking keys for sixteen queries at once, one query in each lane."""
+"""Further operations on `Lanes`, for scoring and ranking keys with one query in each lane."""
 
 from typing import Any
 
@@ -7,29 +7,19 @@ from numba import types
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic
 
-from pcloud.ops.kernels.lanes import LANES, Lanes
+from pcloud.ops.kernels.lanes import LANES, Lanes, _spread
 
 
-def _spread(builder: Any, value: Any) -> Any:
-    empty = ir.Constant(ir.VectorType(value.type, LANES), ir.Undefined)
-    first = builder.insert_element(empty, value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), LANES)(None))
-
-
-def _call(builder: Any, name: str, dtype: Any, result: Any, args: list[Any], flags: Any = ()) -> Any:
+def _call(builder: Any, name: str, lanes: Lanes, args: Any, flags: Any = ()) -> Any:
+    """One of LLVM's functions on vectors of floats."""
+    result = args[-1].type.element if "reduce" in name else args[-1].type
     kind = ir.FunctionType(result, [arg.type for arg in args])
-    function = get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f{dtype.bitwidth}")
+    function = get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f{lanes.dtype.bitwidth}")
     return builder.call(function, args, fastmath=flags)
 
 
-def _any(builder: Any, flags: Any) -> Any:
-    bits = builder.bitcast(flags, ir.IntType(LANES))
-    return builder.icmp_unsigned("!=", bits, bits.type(0))
-
-
-def _beats(builder: Any, scores: Any, ids: Any, rivals: Any, rival_ids: Any) -> Any:
-    tie = builder.and_(builder.fcmp_ordered("==", scores, rivals), builder.icmp_signed("<", ids, rival_ids))
-    return builder.or_(builder.fcmp_ordered(">", scores, rivals), tie)
+def _bits(builder: Any, flags: Any) -> Any:
+    return builder.zext(builder.bitcast(flags, ir.IntType(LANES)), ir.IntType(64))
 
 
 @intrinsic
@@ -44,12 +34,13 @@ def filled(typing: Any, array: Any, value: Any) -> Any:
 
 @intrinsic
 def multiply_add(typing: Any, factor: Any, lanes: Any, total: Any) -> Any:
-    """`factor * lanes + total`, rounded in the same way wherever it is used."""
+    """`factor * lanes + total`, rounded in the same way wherever it is used. `factor` may be one number."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _call(builder, "fmuladd", lanes.dtype, args[1].type, [_spread(builder, args[0]), *args[1:]])
+        factors = args[0] if factor == lanes else _spread(builder, args[0])
+        return _call(builder, "fmuladd", lanes, [factors, *args[1:]])
 
-    return lanes(lanes.dtype, lanes, lanes), generate
+    return lanes(lanes if factor == lanes else lanes.dtype, lanes, lanes), generate
 
 
 @intrinsic
@@ -57,17 +48,21 @@ def dot(typing: Any, left: Any, right: Any) -> Any:
     """The sum of `left * right` over the lanes."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        zero = args[0].type.element(-0.0)
-        return _call(
-            builder, "vector.reduce.fadd", left.dtype, zero.type, [zero, builder.fmul(*args)], ["reassoc"]
-        )
+        terms = [args[0].type.element(-0.0), builder.fmul(*args)]
+        return _call(builder, "vector.reduce.fadd", left, terms, ["reassoc"])
 
     return left.dtype(left, left), generate
 
 
 @intrinsic
+def root(typing: Any, lanes: Any) -> Any:
+    """The square root in each lane."""
+    return lanes(lanes), lambda context, builder, signature, args: _call(builder, "sqrt", lanes, args)
+
+
+@intrinsic
 def larger(typing: Any, left: Any, right: Any) -> Any:
-    """The larger of the two in each lane."""
+    """The larger of the two in each lane, and `right` where one is NaN."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.select(builder.fcmp_ordered(">", *args), *args)
@@ -76,38 +71,77 @@ def larger(typing: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic
-def any_reaches(typing: Any, scores: Any, rivals: Any) -> Any:
-    """Whether `scores >= rivals` in any lane."""
+def least(typing: Any, lanes: Any) -> Any:
+    """The smallest of the lanes, none of which may be NaN."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _any(builder, builder.fcmp_ordered(">=", *args))
+        return _call(builder, "vector.reduce.fmin", lanes, args, ["nnan", "nsz"])
 
-    return types.boolean(scores, scores), generate
+    return lanes.dtype(lanes), generate
 
 
 @intrinsic
-def any_beats(typing: Any, scores: Any, ids: Any, rivals: Any, rival_ids: Any) -> Any:
-    """Whether any lane has a higher score than its rival, or the same score and a lower id."""
+def by_sign(typing: Any, signs: Any, positive: Any, negative: Any) -> Any:
+    """The number `negative` in the lanes where `signs` has its sign bit set, and `positive` in the rest."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _any(builder, _beats(builder, *args))
+        whole = ir.VectorType(ir.IntType(signs.dtype.bitwidth), LANES)
+        below = builder.icmp_signed("<", builder.bitcast(args[0], whole), whole(None))
+        return builder.select(below, _spread(builder, args[2]), _spread(builder, args[1]))
 
-    return types.boolean(scores, ids, scores, ids), generate
+    return signs(signs, signs.dtype, signs.dtype), generate
 
 
 @intrinsic
-def swap_where_beaten(typing: Any, entry: Any, carried: Any, held: Any) -> Any:
-    """`(held, carried)`, exchanged in the lanes where `entry` beats `held`. Each is a pair (scores, ids)."""
+def above(typing: Any, left: Any, right: Any) -> Any:
+    """A bit for each lane, set where `left > right`. The lanes hold floats or ids."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        new, moving, old = ([builder.extract_value(pair, part) for part in range(2)] for pair in args)
-        beaten = _beats(builder, *new, *old)
+        compare = builder.fcmp_ordered if isinstance(left.dtype, types.Float) else builder.icmp_signed
+        return _bits(builder, compare(">", *args))
+
+    return types.int64(left, left), generate
+
+
+@intrinsic
+def reaches(typing: Any, left: Any, right: Any) -> Any:
+    """A bit for each lane, set where `left >= right` or one is NaN."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _bits(builder, builder.fcmp_unordered(">=", *args))
+
+    return types.int64(left, left), generate
+
+
+@intrinsic
+def take_lowest(typing: Any, bits: Any) -> Any:
+    """The place of the lowest set bit, or 0 if there is none, and the bits without it."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        word = args[0].type
+        place = builder.and_(builder.cttz(args[0], ir.IntType(1)(0)), word(63))
+        rest = builder.and_(args[0], builder.sub(args[0], word(1)))
+        return context.make_tuple(builder, signature.return_type, [place, rest])
+
+    return types.UniTuple(types.int64, 2)(types.int64), generate
+
+
+@intrinsic
+def ranked(typing: Any, left: Any, right: Any) -> Any:
+    """The better and the worse, in each lane, of two pairs (scores, ids). The lower id wins a tie."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        (a, a_id), (b, b_id) = ([builder.extract_value(pair, part) for part in range(2)] for pair in args)
+        # On AVX2, logic on the comparisons would pack and unpack them, and a select of the scores
+        # would become a masked store. Either takes longer than all of this.
+        winner = builder.select(builder.icmp_signed("<", a_id, b_id), a_id, b_id)
+        winner = builder.select(builder.fcmp_ordered("<", a, b), b_id, winner)
+        winner = builder.select(builder.fcmp_ordered(">", a, b), a_id, winner)
+        loser = builder.xor(builder.xor(a_id, b_id), winner)
         pairs = [
-            context.make_tuple(
-                builder, entry, [builder.select(beaten, *both) for both in zip(*order, strict=True)]
-            )
-            for order in [(moving, old), (old, moving)]
+            context.make_tuple(builder, left, [_call(builder, name, left[0], [a, b], ["nnan", "nsz"]), ids])
+            for name, ids in (("maxnum", winner), ("minnum", loser))
         ]
         return context.make_tuple(builder, signature.return_type, pairs)
 
-    return types.UniTuple(entry, 2)(entry, entry, entry), generate
+    return types.UniTuple(left, 2)(left, left), generate
