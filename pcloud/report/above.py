@@ -11,7 +11,7 @@ from pcloud.geometry.preparation import turn_upright
 EMPTY = -1
 FINEST = 960  # pixels along the longer side
 COARSER = (1, 1.5, 2, 3, 4, 6, 8, 12, 16)  # the pixel sizes that are tried, in finest pixels
-CROWDED = 2  # with fewer points to a pixel, the ground would speckle every tree and roof
+LONELY = 0.4  # if a larger share of pixels had one point only, the ground would speckle every tree and roof
 SAMPLE = 200_000
 CHUNK = 2**18
 WALL_SHOWN = 0.75  # the share of a room's height that is left when its ceiling is cut away
@@ -25,8 +25,8 @@ class View(NamedTuple):
     cut: bool  # whether a ceiling was cut away
 
     def of(self, values: np.ndarray, empty: int) -> np.ndarray:
-        """The image of (N,) values."""
-        return np.where(self.rows == EMPTY, empty, values[self.rows])
+        """The image of (N,) whole numbers."""
+        return np.where(self.rows == EMPTY, empty, values[self.rows].astype(np.int64))
 
 
 def view_from_above(points: np.ndarray, up: str = "z") -> View:
@@ -51,11 +51,11 @@ def view_from_above(points: np.ndarray, up: str = "z") -> View:
     def canvas(pixel: float, fill: float) -> np.ndarray:
         return np.full((span[::-1] / pixel).astype(int) + 1, fill)
 
-    if len(finite) < 4 * FINEST**2:  # more are crowded at any size
-        occupied, count = canvas(pixel, False), 0
-        for rows, pixels, _ in placed(pixel):
-            occupied[pixels], count = True, count + len(rows)
-        pixel *= _coarsening(occupied, count)
+    if len(finite) < 4 * FINEST**2:  # more fill the finest pixels
+        counts = canvas(pixel, 0)
+        for _, pixels, _ in placed(pixel):
+            np.add.at(counts.reshape(-1), np.ravel_multi_index(pixels, counts.shape), 1)
+        pixel *= _coarsening(counts)
     top, image = canvas(pixel, -np.inf), canvas(pixel, EMPTY)
     for rows, pixels, heights in placed(pixel):
         flat = np.ravel_multi_index(pixels, top.shape)
@@ -66,13 +66,13 @@ def view_from_above(points: np.ndarray, up: str = "z") -> View:
     return View(np.where(gaps <= 1, image[tuple(nearest)], EMPTY), pixel, bool(np.isfinite(ceiling)))
 
 
-def _coarsening(occupied: np.ndarray, count: int) -> float:
-    """The least factor by which pixels must grow to be crowded."""
-    y, x = np.nonzero(occupied)
+def _coarsening(counts: np.ndarray) -> float:
+    """The least factor by which pixels must grow until most hold several points."""
+    y, x = np.nonzero(counts)
     for factor in COARSER:
-        merged = np.zeros_like(occupied)
-        merged[(y / factor).astype(int), (x / factor).astype(int)] = True
-        if count >= CROWDED * merged.sum():
+        pixels = np.ravel_multi_index(((y / factor).astype(int), (x / factor).astype(int)), counts.shape)
+        merged = np.bincount(pixels, counts[y, x])
+        if np.count_nonzero(merged == 1) <= LONELY * np.count_nonzero(merged):
             break
     return factor
 

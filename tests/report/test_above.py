@@ -20,15 +20,21 @@ def test_a_roof_hides_the_ground_and_a_stray_does_not_shrink_the_picture(up):
     points = np.vstack([layer(20_000, 0), layer(8000, 3, side=5), [[1e5, 0, 0], [np.nan] * 3]]) + 6e6
     points = points if up == "z" else points[:, [0, 2, 1]] * [1, 1, -1]
     view = view_from_above(points, up)
-    roof, half = view.of(np.arange(len(points)) >= 20_000, EMPTY), int(5 / view.pixel)
-    assert (roof[:half, :half] == 1).mean() > 0.85 and (roof[half + 2 :] != 1).all()
+    roof, half = view.of(np.uint8(np.arange(len(points)) >= 20_000), EMPTY), int(5 / view.pixel)
+    assert (roof[:half, :half] == 1).mean() > 0.85 and (roof[half + 2 :] < 1).all()
     assert roof.shape[1] * view.pixel < 12 and not view.cut
+
+
+def test_dense_walls_leave_no_holes_in_a_floor():
+    wall = layer(50_000, 1) * [1, 0, 1]
+    view = view_from_above(np.vstack([layer(5000, 0), wall]))
+    assert (view.rows == EMPTY).mean() < 0.02
 
 
 def test_a_ceiling_is_cut_away_but_a_forest_is_not():
     room = np.vstack([layer(5000, 0), layer(5000, 2.8, seed=1), layer(1000, 0.7, side=3)])
     view = view_from_above(room)
-    assert view.cut and set(np.unique(view.of(room[:, 2], 0))) == {0, 0.7}
+    assert view.cut and set(room[view.rows[view.rows != EMPTY], 2]) == {0, 0.7}
     crowns = np.random.default_rng(0).triangular(2, 14, 22, 15_000)
     assert not view_from_above(np.vstack([layer(5000, 0), layer(15_000, crowns, seed=1)])).cut
     assert not view_from_above(generate_scene(0)[0].points).cut
