@@ -2,6 +2,7 @@ import importlib
 
 import pytest
 import torch
+from einops import rearrange
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -90,12 +91,13 @@ def test_ties_on_a_lattice_go_to_the_lower_index(search, keys, width, levels, of
 def test_pruning_changes_nothing(scene, width, dtype):
     q, k = SCENES[scene](*torch.randn(2, 1, 1, 3001, width, dtype=dtype))
     found = ops.top_keys(q, k, 10)
-    # A cloud of top_k keys leaves nothing to prune, so clouds of ten give every score as the kernel rounds it.
+    # Clouds of ten keys leave nothing to prune, so they give every score as the kernel rounds it.
     lengths = [10] * 300 + [1]
     tens = torch.cat([k, k[:, :, :9]], 2).view(301, 1, 10, width)
     sample = q[:, :, ::8]
     parts = ops.top_keys(sample.expand(301, -1, -1, -1), tens, 10, lengths=lengths)
-    every = parts.scores.gather(-1, (parts.indices % 11).argsort()).permute(1, 2, 0, 3).flatten(2)[None]
+    slots = parts.indices.masked_fill(parts.indices < 0, 10).argsort()
+    every = rearrange(parts.scores.gather(-1, slots), "cloud 1 query key -> 1 1 query (cloud key)")
     scores, indices = every.sort(descending=True, stable=True)
     assert torch.equal(found.indices[:, :, ::8], indices[..., :10])
     assert torch.equal(found.scores[:, :, ::8], scores[..., :10])
