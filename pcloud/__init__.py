@@ -16,25 +16,30 @@ if TYPE_CHECKING:
     from pcloud.inference import load
     from pcloud.io import read, write
     from pcloud.io.ecosystem import from_open3d, from_pyg, from_pytorch3d, to_open3d, to_pyg, to_pytorch3d
+    from pcloud.io.episodes import Episode, open_episodes, write_episodes
 
 __version__ = "0.1.0"
 __all__ = [
+    "Episode",
     "InputError",
     "PointCloud",
     "from_open3d",
     "from_pyg",
     "from_pytorch3d",
     "load",
+    "open_episodes",
     "read",
     "to_open3d",
     "to_pyg",
     "to_pytorch3d",
     "write",
+    "write_episodes",
 ]
 
 _HOMES = {"PointCloud": "cloud", "load": "inference", "read": "io", "write": "io"}
 _HOMES |= {name: "io.ecosystem" for name in __all__ if name.startswith(("from_", "to_"))}
-_PACKAGES = ("evaluation", "geometry", "models", "nn", "ops")
+_HOMES |= dict.fromkeys(("Episode", "open_episodes", "write_episodes"), "io.episodes")
+_PACKAGES = ("evaluation", "geometry", "models", "nn", "ops", "sim")
 
 
 def __getattr__(name: str) -> Any:

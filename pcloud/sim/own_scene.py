@@ -1,0 +1,112 @@
+"""Run a user's MJCF scene: its robots reach for its loose things and sweep through them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from pcloud.io.episodes import DRIVEN, FREE
+from pcloud.sim.engine import FRAME_TIME, check_stable, mujoco
+from pcloud.sim.roles import body_kinds, joints_beyond
+from pcloud.sim.servos import Servos
+
+SETTLING_FRAMES = 8
+SPEED = 0.025  # of a hand, in metres a frame
+TURN = 0.15  # the most that a joint's target changes in a frame
+BEFORE, BEYOND = 0.08, 0.08  # where a sweep starts and ends, in metres from its thing
+
+
+class OwnScene:
+    """One run of a model from its first keyframe, if any, with its loose things moved a little."""
+
+    def __init__(self, model: mujoco.MjModel, rng: np.random.Generator) -> None:
+        self.model, self.data, self.kinds, self._rng = model, mujoco.MjData(model), body_kinds(model), rng
+        self._steps = max(1, round(FRAME_TIME / model.opt.timestep))
+        self.dt = round(self._steps * model.opt.timestep, 9)
+        if model.nkey:
+            mujoco.mj_resetDataKeyframe(model, self.data, 0)
+        self._scatter()
+        self._servos = Servos(model, self.data, rng)
+        # Without a robot, falling into place is all that happens.
+        for _ in range(SETTLING_FRAMES if (self.kinds == DRIVEN).any() else 0):
+            self._advance(self._servos.targets, self.data.mocap_pos.copy())
+        self._hands = [(geoms, self._goals(geoms)) for geoms in self._fingertips()]
+
+    @property
+    def action(self) -> np.ndarray:
+        """The actuators' controls, then the mocap bodies' positions."""
+        return np.r_[self.data.ctrl, self.data.mocap_pos.ravel()]
+
+    def step(self) -> None:
+        """Advance by one frame."""
+        model, data = self.model, self.data
+        targets, mocap = self._servos.targets.copy(), data.mocap_pos.copy()
+        for geoms, goals in self._hands:
+            way = next(goals) - data.geom_xpos[geoms].mean(0)
+            way *= min(1, SPEED / (np.linalg.norm(way) + 1e-9))
+            body = model.geom_bodyid[geoms[0]]
+            if (handle := model.body_mocapid[model.body_rootid[body]]) >= 0:
+                mocap[handle] += way
+                continue
+            jacobian = np.zeros((3, model.nv))
+            for geom in geoms:
+                part = np.zeros_like(jacobian)
+                mujoco.mj_jacGeom(model, data, part, None, geom)
+                jacobian += part / len(geoms)
+            arm = jacobian[:, self._servos.dofs]
+            change = arm.T @ np.linalg.solve(arm @ arm.T + 1e-3 * np.eye(3), way)
+            targets += change * min(1, TURN / (np.abs(change).max(initial=0) + 1e-9))
+        self._advance(self._servos.limited(targets, 2 * TURN), mocap)
+
+    def _advance(self, targets: np.ndarray, mocap: np.ndarray) -> None:
+        model, data = self.model, self.data
+        joints = np.linspace(self._servos.targets, targets, self._steps + 1)[1:]
+        handles = np.linspace(data.mocap_pos, mocap, self._steps + 1)[1:]
+        for joint, handle in zip(joints, handles, strict=True):
+            self._servos.drive(joint)
+            data.mocap_pos[:] = handle
+            mujoco.mj_step(model, data)
+        check_stable(data)
+        mujoco.mj_fwdPosition(model, data)
+
+    def _scatter(self) -> None:
+        """Shift each free body by up to 3 cm, unless that drives it into something."""
+        model, data = self.model, self.data
+        loose = (model.jnt_type == int(mujoco.mjtJoint.mjJNT_FREE)) & (self.kinds[model.jnt_bodyid] == FREE)
+        allowed = self._overlap() + 1e-4
+        for address in model.jnt_qposadr[loose]:
+            before = data.qpos[address : address + 2].copy()
+            data.qpos[address : address + 2] += self._rng.uniform(-0.03, 0.03, 2)
+            if self._overlap() > allowed:
+                data.qpos[address : address + 2] = before
+        mujoco.mj_forward(model, data)
+
+    def _overlap(self) -> float:
+        mujoco.mj_fwdPosition(self.model, self.data)
+        return float(np.maximum(-self.data.contact.dist, 0).sum())
+
+    def _fingertips(self) -> list[np.ndarray]:
+        """For each robot or mocap body, the geoms of its last links that have any."""
+        model, bodies = self.model, self.model.geom_bodyid
+        robots, beyond = model.body_rootid[bodies], joints_beyond(model)[bodies]
+        driven = self.kinds[bodies] == DRIVEN
+        members = (driven & (robots == robot) for robot in np.unique(robots[driven]))
+        return [np.flatnonzero(own & (beyond == beyond[own].min())) for own in members]
+
+    def _goals(self, geoms: np.ndarray) -> Iterator[np.ndarray]:
+        """A goal for each frame. A hand leaves a thing alone if another is nearer to it."""
+        model, data, rng = self.model, self.data, self._rng
+        loose = np.flatnonzero((self.kinds == FREE) & (model.body_mass > 0))
+        home = data.geom_xpos[geoms].mean(0)
+        while True:
+            stops = [home + rng.uniform(-0.08, 0.08, 3) * [1, 1, 0.3]]
+            hand = data.geom_xpos[geoms].mean(0)
+            if len(loose):
+                thing = data.xipos[rng.choice(loose)].copy()
+                distances = [np.linalg.norm(data.geom_xpos[own].mean(0) - thing) for own, _ in self._hands]
+                if np.linalg.norm(hand - thing) <= min(distances) + 1e-9:
+                    heading = np.arctan2(*(thing - hand)[1::-1]) + rng.uniform(-0.8, 0.8)
+                    ahead = np.array([np.cos(heading), np.sin(heading), 0])
+                    stops = [thing - BEFORE * ahead, thing + BEYOND * ahead, *stops]
+            for stop in stops:
+                yield from np.linspace(hand, stop, int(np.linalg.norm(stop - hand) / (0.8 * SPEED)) + 3)[1:]
+                hand = stop

@@ -1,0 +1,66 @@
+"""A robot's description and joint angles, as driven particles."""
+
+import os
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from pcloud.errors import InputError, check_choice
+from pcloud.io.episodes import DRIVEN, FREE
+from pcloud.sim.engine import load_model, mujoco
+from pcloud.sim.particles import Particles
+from pcloud.sim.roles import body_kinds
+
+SIMPLE_JOINTS = (int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE))
+NO_PARTICLES = -1
+
+
+class Robot:
+    """`particles` fixed points on the moving links of an MJCF or URDF robot, four fifths on its last two.
+
+    `joints` names its hinges and slides in the file's order; `colors` is (particles, 3). In a whole scene,
+    the robot is what the actuators drive.
+
+    Raises:
+        InputError: the file cannot be loaded, or has no such joints.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], particles: int = 2048, *, seed: int = 0) -> None:
+        self._model = model = load_model(path)
+        self._data = mujoco.MjData(model)
+        mujoco.mj_forward(model, self._data)
+        kinds = body_kinds(model)
+        moving = kinds == (DRIVEN if (kinds == DRIVEN).any() else FREE)  # URDF has no actuators
+        joints = np.flatnonzero(np.isin(model.jnt_type, SIMPLE_JOINTS) & moving[model.jnt_bodyid])
+        if not len(joints):
+            raise InputError(f"{path}: it has no hinge or slide joints; name a robot's file")
+        self.joints = [model.joint(joint).name or f"joint{joint}" for joint in joints]
+        self._addresses = model.jnt_qposadr[joints]
+        kinds, rng = np.where(moving, DRIVEN, NO_PARTICLES), np.random.default_rng(seed)
+        self._particles = Particles(model, self._data, kinds, particles, rng, flexes=False)
+        self.colors = self._particles.colors
+
+    def positions(self, angles: ArrayLike | Mapping[str, ArrayLike]) -> np.ndarray:
+        """(..., particles, 3) for angles of shape (..., joints), in radians, or metres for slides.
+
+        Angles may also be given by name; joints left out keep the file's reference pose.
+        """
+        if isinstance(angles, Mapping):
+            for name in angles:
+                check_choice("a joint", name, self.joints)
+            rest = dict(zip(self.joints, self._model.qpos0[self._addresses], strict=True))
+            if len({np.shape(values) for values in angles.values()} - {()}) > 1:
+                raise InputError("the joints' angles differ in shape; give each joint one value per pose")
+            angles = np.stack(np.broadcast_arrays(*(rest | dict(angles)).values()), axis=-1)
+        poses = np.asarray(angles, float)
+        if poses.shape[-1:] != (len(self.joints),) or not np.isfinite(poses).all():
+            raise InputError(
+                f"angles are {poses.shape}; give a finite one for each of {', '.join(self.joints)}"
+            )
+        found = np.empty((*poses.shape[:-1], len(self.colors), 3), np.float32)
+        for place in np.ndindex(poses.shape[:-1]):
+            self._data.qpos[self._addresses] = poses[place]
+            mujoco.mj_kinematics(self._model, self._data)
+            found[place] = self._particles.positions(self._data)
+        return found
