@@ -8,3 +8,4 @@ model:
   optimisation:
     learning_rate: 0.004
     muon_rate: 0.008
+    weight_decay: 0.1

@@ -1,7 +1,7 @@
 # The shipped semantickitti model: single sweeps of a scanner on a car, in 19 classes.
 seed_everything: 0
 trainer:
-  max_epochs: 20
+  max_epochs: 30
 data:
   name: semantickitti
   validation: 0.0
@@ -16,3 +16,4 @@ model:
   optimisation:
     learning_rate: 0.004
     muon_rate: 0.008
+    weight_decay: 0.1

@@ -100,8 +100,8 @@ class SceneAugmentation:
     thin: float = 0.6
     forget: float = 0.1
     shift: float = 0.15
-    graft: float = 0.0
-    paste: int = 0
+    graft: float = 0.5
+    paste: int = 3
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():

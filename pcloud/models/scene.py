@@ -30,7 +30,6 @@ class PyramidSettings:
         key_width: channels of each head's queries and keys.
         top_k: the keys that each query attends to, for "kmip".
         wire_scale: the standard deviation of WIRE's first frequencies.
-        dropout: the share of whole channels that training drops from each scene, after each level.
     """
 
     widths: list[int] = field(default_factory=lambda: [32, 64, 96])
@@ -43,15 +42,12 @@ class PyramidSettings:
     key_width: int = 8
     top_k: int = 10
     wire_scale: float = 0.3
-    dropout: float = 0.0
 
     def __post_init__(self) -> None:
         for width in self.widths:
             check_count("each of network.widths", width)
         for depth in (*self.depths, *self.returns, self.attending):
             check_count("network.attending, and each of depths and returns,", depth, least=0)
-        if not 0 <= self.dropout < 1:
-            raise InputError(f"network.dropout must be from 0 to below 1, not {self.dropout}")
 
 
 class Stage(nn.Module):
@@ -89,7 +85,6 @@ class Stage(nn.Module):
         self.blocks = blocks(settings.depths[number], settings.attention if attends else "none")
         self.returns = blocks(settings.returns[number], "none")
         self.spread = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, below, bias=False))
-        self.dropout = settings.dropout
 
     def rise(self, members: Tensor, level: Level) -> Tensor:
         """From the members' features to the voxels'."""
@@ -99,9 +94,7 @@ class Stage(nn.Module):
 
     def fall(self, voxels: Tensor, level: Level) -> Tensor:
         """What each member hears from its voxel."""
-        heard = self.spread(self._through(self.returns, voxels, level))
-        heard = nn.functional.dropout1d(heard.T, self.dropout, self.training).T if self.dropout else heard
-        return heard.index_select(0, level.parents)
+        return self.spread(self._through(self.returns, voxels, level)).index_select(0, level.parents)
 
     @staticmethod
     def _through(blocks: nn.ModuleList, voxels: Tensor, level: Level) -> Tensor:
