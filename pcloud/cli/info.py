@@ -7,6 +7,7 @@ from typing import Any
 
 from pcloud.cli.terminal import Parser, print_json, print_table, track
 from pcloud.io import READABLE, read
+from pcloud.io.episodes import KINDS, episode_files, open_episodes
 from pcloud.io.paths import expanded
 
 Facts = dict[str, Any]
@@ -41,6 +42,8 @@ def run(arguments: list[str]) -> int:
 
 def _describe(options: Namespace) -> Facts:
     path = expanded(options.what)
+    if options.name is None and options.label_field is None and (files := episode_files(path)):
+        return _episodes(files)
     if path.suffix.lower() in READABLE and not path.is_dir() and options.name is None:
         return _file(path)  # before the import below, which loads torch
 
@@ -69,6 +72,30 @@ def _file(path: Path) -> Facts:
         if len(finite):
             field |= {"min": np.min(finite).item(), "max": np.max(finite).item()}
     return facts
+
+
+def _episodes(files: dict[str, Path]) -> Facts:
+    import numpy as np
+
+    splits = {split: open_episodes(file) for split, file in files.items()}
+    frames, particles, axes = np.array([shape for own in splits.values() for shape in own.shapes]).T
+    first = next(iter(splits.values()))[0]
+    return {
+        "kind": "dataset",
+        "name": "episodes",
+        "task": "dynamics",
+        "episodes": {split: len(own) for split, own in splits.items()},
+        "frames": {"min": int(frames.min()), "max": int(frames.max())},
+        "particles": {"min": int(particles.min()), "max": int(particles.max())},
+        "dimensions": int(axes.max()),
+        "dt": first.dt,
+        "first_episode": {
+            **dict(zip(KINDS, np.bincount(first.kinds, minlength=len(KINDS)).tolist(), strict=True)),
+            "min": first.positions.min((0, 1)).astype(float).round(6).tolist(),
+            "max": first.positions.max((0, 1)).astype(float).round(6).tolist(),
+            **{name: getattr(first, name) is not None for name in ("colors", "bodies", "actions")},
+        },
+    }
 
 
 def _dataset(path: Path, name: str | None, label_field: str | None) -> Facts:
@@ -177,6 +204,8 @@ def _text(value: Any) -> str:
         value = [f"{key} {_text(part)}" for key, part in value.items()]
     if isinstance(value, list):
         return ", ".join(map(_text, value)) or "none"
+    if value is None:
+        return "unknown"
     if isinstance(value, bool):
         return "yes" if value else "no"
     return f"{value:.10g}" if isinstance(value, float) else str(value)

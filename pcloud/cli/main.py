@@ -15,6 +15,7 @@ COMMANDS = {
     "view": ("view", "show a file in a window, or draw it"),
     "train": ("train", "train a model from a YAML config"),
     "eval": ("evaluate", "score a model, or check its invariance"),
+    "simulate": ("simulate", "record robot episodes with MuJoCo"),
 }
 INTERRUPTED = 130
 

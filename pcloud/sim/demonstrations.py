@@ -196,7 +196,7 @@ def _fetch(
     )
 
 
-def _through(*keys: tuple[float, np.ndarray, float, float, float]) -> np.ndarray:
+def _through(*keys: tuple[float | np.integer, np.ndarray, float, float, float]) -> np.ndarray:
     """A smooth path through keys of frame, place, height, yaw and opening, which overshoots none."""
     rows = np.array([[frame, *place, *rest] for frame, place, *rest in keys])
     # Repeating the first and last pose makes the path start and end at rest.

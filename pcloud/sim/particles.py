@@ -116,7 +116,7 @@ def _rigid_surfaces(model: mujoco.MjModel, kinds: np.ndarray) -> list[Surface]:
     welds = model.body_weldid[model.geom_bodyid]
     shown |= opaque & ~np.isin(welds, welds[shown])
     surfaces = []
-    for geom in np.flatnonzero(shown):
+    for geom in np.flatnonzero(shown).tolist():
         body = model.geom_bodyid[geom]
         if kinds[body] == FREE:  # a rope's links are one thing
             body = np.argmax(model.body_treeid == model.body_treeid[body])

@@ -23,7 +23,8 @@ def episode_files(path: str | os.PathLike[str]) -> dict[str, Path]:
         file.is_file() and file.suffix in READERS and READERS[file.suffix].recognises(file)
         for file in files.values()
     )
-    return files if ours or (path / METADATA).is_file() else {}
+    described = (path / METADATA).is_file() and b'"dim"' in (path / METADATA).read_bytes()
+    return files if ours or described else {}
 
 
 def open_episodes(path: str | os.PathLike[str], split: str = "train") -> Episodes:

@@ -4,6 +4,7 @@ import math
 import re
 import zipfile
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,8 @@ from pcloud.io.episodes.episode import DRIVEN, FREE, STATIC, Episode, check_posi
 from pcloud.io.episodes.stored import DAMAGE, Episodes, naturally
 
 KINEMATIC = 3  # GNS prescribes these particles' positions; its other types are materials that it predicts
-ROLE = re.compile(r"(?P<positions>positions?)|(?P<types>(particle_?)?types?)", re.IGNORECASE)
+POSITIONS = re.compile(r"positions?", re.IGNORECASE)
+TYPES = re.compile(r"(particle_?)?types?", re.IGNORECASE)
 PICKLED = (
     "it holds pickled objects, which can run code and are never loaded. If you trust the file, convert it: "
     "d = numpy.load(OLD, allow_pickle=True); runs = d['gns_data'] if 'gns_data' in d else d.values(); "
@@ -74,7 +76,7 @@ class GnsEpisodes(Episodes):
             return False
         typed = any("particle_type" in name for name in arrays)
         return (typed or path.stem in ("train", "valid", "test")) and any(
-            len(values.shape) == 3 for values in arrays.values()
+            len(values.shape) >= 3 and values.shape[-3] > 1 for values in arrays.values()
         )
 
     def _read(self, name: str, frames: slice) -> Episode:
@@ -107,27 +109,38 @@ def _members(path: Path) -> dict[str, Array]:
 
 
 def _paired(arrays: dict[str, Array]) -> dict[str, tuple[Array, Array]]:
-    """Types belong to the positions of the same name, or else to those that they follow."""
-    named = {
-        ROLE.sub("", name): values
-        for name, values in arrays.items()
-        if (role := ROLE.search(name)) and role["types"]
-    }
-    pairs: dict[str, tuple[Array, Array]] = {}
-    for (name, values), after in zip(arrays.items(), [*arrays, ""][1:], strict=True):
-        role = ROLE.search(name)
-        if not (role["positions"] if role else len(values.shape) == 3 and not named):
-            continue
-        types = named.get(ROLE.sub("", name), named.get(""))
-        if types is None and named:
-            raise InputError(f"{name} has no particle types; name them {ROLE.sub('particle_type', name)}")
-        if types is None:
-            follows = after and arrays[after].shape in ((), values.shape[1:2])
-            types = arrays[after] if follows and arrays[after].dtype.kind in "iu" else np.zeros(1, int)
-        pairs[name] = (values, types)
-    if not pairs:
+    """Types belong to the positions of the same name or number, or else to those that they follow."""
+    typed = [name for name in arrays if TYPES.search(name)]
+    named = {_run(name): arrays[name] for name in typed}
+    if len(named) < len(typed):
+        raise InputError("several arrays of particle types have the same number; number them 0, 1 and so on")
+    paths = [name for name in arrays if POSITIONS.search(name)]
+    paths = paths or [name for name, values in arrays.items() if len(values.shape) >= 3]
+    if not paths:
         raise InputError("it holds no trajectory; save position_0 (T, N, D), particle_type_0 (N,) and so on")
+    following = dict(pairwise(arrays))
+    pairs: dict[str, tuple[Array, Array]] = {}
+    for name in paths:
+        positions, types = arrays[name], named.get(_run(name), named.get(""))
+        if types is None and named:
+            raise InputError(f"{name} has no types; name each pair alike, as position_0 and particle_type_0")
+        if types is None:
+            after = arrays[following.get(name, name)]
+            fits = after.shape in ((), positions.shape[-2:-1]) and after.dtype.kind in "iu"
+            types = after if fits else np.zeros(1, int)
+        if len(positions.shape) == 4:  # episodes of one size, stacked
+            rows = np.atleast_1d(types[:] if isinstance(types, Member) else types)
+            rows = np.broadcast_to(rows, (positions.shape[0], rows.shape[-1]))
+            pairs |= {f"{name}_{i}": pair for i, pair in enumerate(zip(positions[:], rows, strict=True))}
+        else:
+            pairs[name] = (positions, types)
     return pairs
+
+
+def _run(name: str) -> str:
+    """What the names of one trajectory's arrays share."""
+    numbers = re.findall(r"\d+", name)
+    return " ".join(numbers) if numbers else TYPES.sub("", POSITIONS.sub("", name))
 
 
 def _kinds(positions: Array, types: Array) -> np.ndarray:

@@ -119,11 +119,7 @@ class Recording:
         if self._whole:
             shutil.copyfile(self.path, self._parts / "earlier.h5")
             self._whole = False
-        if not (metadata := self.path.with_name(METADATA)).exists():
-            axes = episode.positions.shape[2]
-            facts = {"dim": axes, "periodic_boundary_conditions": [False] * axes}
-            with replacing(metadata) as temporary:
-                temporary.write_text(json.dumps(facts | ({"dt": episode.dt} if episode.dt else {})))
+        _describe(self.path.with_name(METADATA), episode)
 
     def _publish(self, *, whole: bool) -> None:
         draft = self._parts / "draft.h5"
@@ -143,10 +139,24 @@ def write_episodes(path: str | os.PathLike[str], episodes: Iterable[Episode]) ->
 
     Colours are rounded to bytes; all else is kept exactly.
     """
-    if expanded(path).suffix != ".h5":
+    path = expanded(path)
+    if path.suffix != ".h5":
         raise InputError(f"{path}: episodes are written as HDF5; end the name with .h5")
-    with Recording(path, {}, overwrite=True) as recording:
-        for episode in episodes:
-            recording.append(episode)
-        if not len(recording):
+    last = None
+    with replacing(path) as temporary, h5py.File(temporary, "w") as file:
+        for number, episode in enumerate(episodes):
+            if last is not None and episode.dt != last.dt:
+                raise InputError(f"{path}: episode {number} has another dt; give it a file of its own")
+            store(file.create_group(f"{number:05d}"), last := episode)
+        if last is None:
             raise InputError(f"{path}: there are no episodes to write; give at least one")
+        file.attrs.update({"format_version": VERSION} | ({"dt": last.dt} if last.dt else {}))
+    _describe(path.with_name(METADATA), last)
+
+
+def _describe(metadata: Path, episode: Episode) -> None:
+    if not metadata.exists():
+        axes = episode.positions.shape[2]
+        facts = {"dim": axes, "periodic_boundary_conditions": [False] * axes}
+        with replacing(metadata) as temporary:
+            temporary.write_text(json.dumps(facts | ({"dt": float(episode.dt)} if episode.dt else {})))

@@ -4,7 +4,7 @@
   <compiler angle="radian"/>
   <option timestep="0.005" integrator="implicitfast" cone="elliptic" impratio="10"/>
   <default>
-    <geom rgba="0.8 0.82 0.86 1" density="300" friction="0.3" solref="0.01 1" solimp="0.95 0.99 0.001"/>
+    <geom rgba="0.25 0.33 0.5 1" density="300" friction="0.3" solref="0.01 1" solimp="0.95 0.99 0.001"/>
     <default class="finger">
       <geom type="box" size="0.01 0.005 0.06" rgba="0.15 0.15 0.17 1" condim="4" friction="0.8 0.01"/>
       <joint type="slide" range="0 0.045" armature="0.2"/>
@@ -12,7 +12,7 @@
   </default>
   <worldbody>
     <body name="base">
-      <geom type="cylinder" fromto="0 0 0 0 0 0.47" size="0.035" rgba="0.4 0.42 0.46 1"/>
+      <geom type="cylinder" fromto="0 0 0 0 0 0.47" size="0.028" rgba="0.55 0.57 0.6 1"/>
       <body name="upper_arm" pos="0 0 0.5" gravcomp="1">
         <joint name="shoulder" axis="0 0 1" armature="1"/>
         <geom type="capsule" fromto="0 0 0 0.45 0 0" size="0.028"/>

@@ -1,0 +1,75 @@
+"""`pcloud simulate`: record MuJoCo episodes as particles. This file does not import torch."""
+
+import time
+
+import numpy as np
+
+from pcloud.cli.terminal import Parser, count, note, print_json, print_table, track
+from pcloud.errors import InputError
+from pcloud.io.episodes import FREE, KINDS, SPLITS, open_episodes
+from pcloud.io.paths import expanded
+
+
+def _parser() -> Parser:
+    parser = Parser(
+        prog="pcloud simulate",
+        description="Record robot episodes as DIR/SPLIT.h5, with a picture of the first as DIR/SPLIT.png. "
+        "The same command continues an interrupted recording, and more --episodes extend a finished one.",
+    )
+    parser.add_argument("folder", metavar="DIR", help="the dataset's folder")
+    parser.add_argument("--split", choices=SPLITS, default="train", help="default: train")
+    parser.add_argument("--episodes", type=count, default=10, help="how many in all (default: 10)")
+    parser.add_argument("--particles", type=count, default=32768, help="in each episode (default: 32768)")
+    parser.add_argument("--seed", type=int, default=0, help="each split draws its own episodes (default: 0)")
+    parser.add_argument("--scene", metavar="XML", help="an MJCF file (default: two arms over a table)")
+    parser.add_argument("--workers", type=count, help="threads (default: one per core, at most 8)")
+    parser.add_argument("--overwrite", action="store_true", help="replace the split's file and start anew")
+    parser.add_argument("--json", action="store_true", help="print one JSON object")
+    return parser
+
+
+def run(arguments: list[str]) -> int:
+    """Record what is missing, and say what the file holds."""
+    options = _parser().parse_args(arguments)
+    folder, started = expanded(options.folder), time.perf_counter()
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: this is a file; name a folder for the episodes")
+
+    from pcloud.report.episodes import draw_episode
+    from pcloud.sim import Simulation
+
+    simulation = Simulation(
+        options.split, particles=options.particles, seed=options.seed, scene=options.scene
+    )
+    try:
+        recorded = simulation.record(
+            folder, options.episodes, overwrite=options.overwrite, workers=options.workers, track=track
+        )
+    except KeyboardInterrupt:
+        note("interrupted: finished episodes are kept, and the same command without --overwrite goes on")
+        raise
+    except MemoryError as error:
+        raise InputError(f"{options.particles} particles do not fit in memory; ask for fewer") from error
+    first, picture = open_episodes(recorded.path)[0], recorded.path.with_suffix(".png")
+    if recorded.new or not picture.exists():
+        draw_episode(first, picture)
+    if not (first.kinds == FREE).any():
+        note("no particle is free: every body of the scene is fixed or driven")
+    kinds = dict(zip(KINDS, np.bincount(first.kinds, minlength=len(KINDS)).tolist(), strict=True))
+    facts = {
+        "file": str(recorded.path),
+        "episodes": recorded.episodes,
+        "new": recorded.new,
+        "frames": len(first),
+        "dt": first.dt,
+        "particles": len(first.kinds),
+        **kinds,
+        "megabytes": round(recorded.path.stat().st_size / 1e6, 2),
+        "seconds": round(time.perf_counter() - started, 1),
+        "picture": str(picture),
+    }
+    if options.json:
+        print_json(facts)
+    else:
+        print_table(("recording", ""), facts.items())
+    return 0
