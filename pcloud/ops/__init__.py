@@ -4,6 +4,7 @@ from pcloud.ops.edges import Edges
 from pcloud.ops.farthest import farthest_points
 from pcloud.ops.gated import gated_mean
 from pcloud.ops.graph import Graph, KnnGraph
+from pcloud.ops.grf import grf_attention
 from pcloud.ops.kmip import kmip_attention
 from pcloud.ops.knn import knn_graph, nearest_neighbours
 from pcloud.ops.planes import tangent_planes
@@ -12,6 +13,8 @@ from pcloud.ops.pooling import max_over_groups, max_over_members
 from pcloud.ops.rotary import rotate_pairs
 from pcloud.ops.spectral import Spectrum, spectral_coordinates
 from pcloud.ops.top_keys import TopKeys, top_keys
+from pcloud.ops.walk_budget import WalkBudget, suggest_walks
+from pcloud.ops.walks import Walks, sample_walks
 
 __all__ = [
     "Edges",
@@ -19,8 +22,11 @@ __all__ = [
     "KnnGraph",
     "Spectrum",
     "TopKeys",
+    "WalkBudget",
+    "Walks",
     "farthest_points",
     "gated_mean",
+    "grf_attention",
     "kmip_attention",
     "knn_graph",
     "max_over_groups",
@@ -28,7 +34,9 @@ __all__ = [
     "nearest_neighbours",
     "pooled_mlp",
     "rotate_pairs",
+    "sample_walks",
     "spectral_coordinates",
+    "suggest_walks",
     "tangent_planes",
     "top_keys",
 ]

@@ -2,6 +2,7 @@
 
 from pcloud.ops.reference.farthest import farthest_points
 from pcloud.ops.reference.gated import gated_mean
+from pcloud.ops.reference.grf import exact_mask, grf_attention
 from pcloud.ops.reference.kmip import kmip_attention, top_keys
 from pcloud.ops.reference.knn import knn_graph
 from pcloud.ops.reference.planes import tangent_planes
@@ -12,8 +13,10 @@ from pcloud.ops.reference.spectral import dense_adjacency, spectral_coordinates
 
 __all__ = [
     "dense_adjacency",
+    "exact_mask",
     "farthest_points",
     "gated_mean",
+    "grf_attention",
     "kmip_attention",
     "knn_graph",
     "max_over_groups",

@@ -1,0 +1,154 @@
+"""Graph random features (arXiv 2410.03462): random walks that estimate a mask over a graph."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+
+import numpy as np
+import scipy.sparse
+import torch
+from jaxtyping import Float
+from torch import Tensor
+from torch.nn.functional import pad
+
+from pcloud.errors import InputError, check_count
+from pcloud.ops.graph import Graph
+from pcloud.ops.grf_mask import MOST_ENTRIES, Pattern, Visits
+from pcloud.ops.kernels import walks as kernel
+from pcloud.ops.kernels.adjacency import breadth_first, symmetrise
+from pcloud.ops.kernels.threads import thread_map
+
+NEGATIVE = -1e-4  # refused below this, which leaves room for finite differences around zero
+
+
+@dataclass(eq=False)
+class Walks:
+    """The walks of a graph or a batch. They stay on the CPU, and serve any number of layers and devices."""
+
+    shape: tuple[int, ...]  # the graph's: (N,) or (B, N)
+    counts: list[int]  # nodes in each graph, without padding
+    max_length: int
+    symmetric: bool
+    rows: np.ndarray  # the rows of the flattened batch, ordered so that neighbours are close
+    queries: Visits
+    keys: Visits  # in the asymmetric form these walkers never move
+
+    @cached_property
+    def pattern(self) -> Pattern:
+        """Where the mask has entries. It is found on first use, and shared by every layer and f."""
+        return Pattern(self.rows, self.queries, self.keys)
+
+    def coefficients(self, f: Float[Tensor, "*heads steps"]) -> tuple[Tensor, Tensor]:
+        """The (heads, steps) weights of the queries' loads and of the keys'.
+
+        Raises:
+            InputError: `f` has not `max_length + 1` numbers, or one is negative.
+        """
+        steps = self.max_length + 1
+        if f.ndim not in (1, 2) or f.shape[-1] != steps:
+            raise InputError(f"f must be ({steps},), one more than max_length, not {tuple(f.shape)}")
+        if (f < NEGATIVE).any():
+            raise InputError("f must not be negative; learn its logarithm")
+        f = torch.atleast_2d(f)
+        if self.symmetric:
+            return f, f
+        shifted = [f[:, step, None] * pad(f, (step, self.max_length - step)) for step in range(steps)]
+        return torch.stack(shifted).sum(0), f.new_ones(len(f), 1)
+
+    def factors(self, f: Tensor | Sequence[float]) -> tuple[scipy.sparse.csr_array, scipy.sparse.csr_array]:
+        """The two estimates of Phi over the flattened batch. The mask is `first @ second.T`."""
+        f = torch.as_tensor(f, dtype=torch.float64, device="cpu").detach()
+        if f.ndim != 1:
+            raise InputError(f"a mask is of one head's f, ({self.max_length + 1},), not {tuple(f.shape)}")
+        shape, matrices = (len(self.rows),) * 2, []
+        for visits, weights in zip((self.queries, self.keys), self.coefficients(f), strict=True):
+            values = visits.phi(weights[0])
+            rows = np.repeat(self.rows, np.diff(visits.starts))
+            matrices.append(scipy.sparse.csr_array((values, (rows, self.rows[visits.hubs])), shape))
+        return matrices[0], matrices[1]
+
+    def mask(self, f: Tensor | Sequence[float], item: int = 0) -> scipy.sparse.csr_array:
+        """The mask that `grf_attention` applies to graph `item`, without padding."""
+        if item not in range(len(self.counts)):
+            raise InputError(f"item must be from 0 to {len(self.counts) - 1}, not {item!r}")
+        own = slice(item * self.shape[-1], item * self.shape[-1] + self.counts[item])
+        first, second = self.factors(f)
+        return (first[own] @ second[own].T).tocsr()
+
+
+def sample_walks(
+    graph: Graph,
+    walkers: int = 8,
+    p_halt: float = 0.5,
+    max_length: int = 4,
+    seed: int = 0,
+    *,
+    symmetric: bool = True,
+) -> Walks:
+    """Walks for an unbiased estimate of `M = Phi Phi^T`, where `Phi = sum_t f_t (D^-1/2 A D^-1/2)^t`.
+
+    `walkers` start from every node. Each halts with probability `p_halt` before every step, and after
+    `max_length` steps at the latest. The symmetric form takes two independent sets, one for each
+    factor. The asymmetric form takes one set of twice the length as M itself, which is sparser and noisier.
+
+    A node without edges sees only itself, and an edge of weight zero is none. A graph's walks depend on
+    `seed` and on the order of its nodes and edges, never on the threads or the rest of its batch.
+
+    Raises:
+        InputError: `graph` is not a `Graph`, or a setting is out of range.
+    """
+    if not isinstance(graph, Graph):
+        raise InputError(f"graph must come from knn_graph or Graph.from_edges, not {type(graph).__name__}")
+    check_count("walkers", walkers)
+    check_count("max_length", max_length, least=0)
+    check_count("seed", seed, least=0)
+    if not isinstance(p_halt, Real) or not 0 <= p_halt < 1:
+        raise InputError(f"p_halt must be from 0 to below 1, not {p_halt!r}")
+    walkers, max_length, p_halt, key = (
+        int(walkers),
+        int(max_length),
+        float(p_halt),
+        np.uint64(int(seed) % 2**64),
+    )
+
+    rows, (values, columns, starts) = _ordered(graph)
+    columns, starts = columns.view(np.uint32), starts.view(np.uint32)
+    links = kernel.gains(values, columns, starts, p_halt), columns, starts
+    items, streams = np.divmod(rows.view(np.int32), np.int32(graph.shape[-1]))
+    streams[streams >= np.array(graph.counts, np.int32)[items]] = -1
+    lengths = (max_length, max_length) if symmetric else (2 * max_length, 0)
+
+    def sample(side: int) -> Visits:
+        steps = lengths[side]
+        expected = 1 + walkers * sum((1 - p_halt) ** step for step in range(1, steps + 1))
+        room = int(len(rows) * min(expected, 16)) + min(len(rows), 1 + walkers * steps) + 1
+        firsts = np.zeros(len(rows) + 1, np.uint32)
+        hubs, loads, done = np.empty(room, np.uint32), np.zeros((steps + 1, room), np.float32), 0
+        settings = links, streams, key, side, walkers, p_halt
+        while (done := kernel.walk(*settings, done, firsts, hubs, loads)) < len(rows):
+            if 2 * len(hubs) > MOST_ENTRIES:
+                raise InputError(f"{walkers} walkers visit too many nodes to store; use fewer")
+            hubs, loads = np.pad(hubs, (0, len(hubs))), np.pad(loads, ((0, 0), (0, len(hubs))))
+        return Visits(firsts, hubs[: firsts[-1]], loads)
+
+    return Walks(
+        graph.shape, list(graph.counts), max_length, bool(symmetric), rows, *thread_map(sample, (0, 1))
+    )
+
+
+def _ordered(graph: Graph) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """The batch as one graph, renumbered so that a neighbourhood is still cached when it is read again.
+
+    Returns each node's row, those without edges last, and the adjacency of those with edges.
+    """
+    items, size = len(graph.counts), graph.shape[-1]
+    sources, targets, weights = graph.edges()
+    if items > 1:
+        parts = [graph.edges(item) for item in range(items)]
+        offsets = np.repeat(size * np.arange(items), [len(part[0]) for part in parts])
+        sources, targets, weights = map(np.concatenate, zip(*parts, strict=True))
+        sources, targets = sources + offsets, targets + offsets
+    values, columns, starts = symmetrise(sources, targets, weights.astype(np.float64), items * size)
+    linked, _, adjacency = breadth_first(values, columns, starts)
+    return np.concatenate([linked, np.flatnonzero(starts[1:] == starts[:-1])]).astype(np.uint32), adjacency
