@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from pcloud.errors import InputError, check_choice, check_count
 from pcloud.geometry import Topology
+from pcloud.models.walks import walks_for
 from pcloud.nn import Block, Context
 from pcloud.ops import max_over_groups
 
@@ -23,7 +24,8 @@ class GpsSettings:
         width: channels of a node.
         depth: GPS blocks.
         heads: attention heads.
-        attention: the global attention: "kmip", "relu", "favor", "softmax", "offset" or "none".
+        attention: beside message passing: "kmip", "relu", "favor", "grf", "grf-favor", "softmax", "offset"
+            or "none".
         encoding: "none", "wire", or for point clouds "rope".
         key_width: channels of each head's queries and keys.
         top_k: the keys that each query attends to, for "kmip".
@@ -95,7 +97,10 @@ class GpsNetwork(nn.Module):
         if features.shape != expected:
             raise InputError(f"the node features must be {expected}, not {tuple(features.shape)}")
         positions = None if topology.positions is None else topology.positions[None]
-        context = Context(positions, topology.spectrum[None], edges=topology.edges, sizes=topology.sizes)
+        walks = walks_for(self.blocks, lambda: topology.edges.graph(topology.sizes))
+        context = Context(
+            positions, topology.spectrum[None], edges=topology.edges, sizes=topology.sizes, walks=walks
+        )
         nodes = self.embed(features)[None]
         for block in self.blocks:
             nodes = block(nodes, context)

@@ -1,6 +1,6 @@
 """The point cloud transformer (PCT, arXiv 2012.09688): its encoder, and the shape classifier."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import torch
@@ -11,12 +11,14 @@ from pcloud.errors import InputError, check_count
 from pcloud.geometry import Geometry, GeometrySettings
 from pcloud.geometry.features import CHANNELS, PAIR_CHANNELS, pair_features, patch_features
 from pcloud.geometry.surface import gather
+from pcloud.models.walks import walks_for
 from pcloud.nn import Block, Context
 from pcloud.nn.embedding import GroupEmbedding, NeighbourEmbedding
 from pcloud.nn.norm import BatchNorm
-from pcloud.ops import max_over_members
+from pcloud.ops import knn_graph, max_over_members
 
 PLACE_WIDTH = 64
+TOKEN_NEIGHBOURS = 8  # in the graph that GRF walks on
 
 
 @dataclass
@@ -25,7 +27,8 @@ class PctSettings:
 
     Args:
         encoding: "none", "rope" or "wire".
-        attention: "softmax", "offset", "kmip", or linear attention with "relu" or "favor" features.
+        attention: "softmax", "offset", "kmip", or linear attention with "relu" or "favor" features,
+            which "grf" and "grf-favor" mask by the tokens' neighbour graph.
         width: channels of a token.
         depth: transformer blocks.
         heads: attention heads.
@@ -152,7 +155,8 @@ class PctEncoder(nn.Module):
     def encode(self, geometry: Geometry) -> Encoded:
         """The tokens after the blocks, and their maximum and mean."""
         tokens, context = self.tokeniser(geometry)
-        outputs = []
+        walks = walks_for(self.blocks, lambda: knn_graph(context.get("positions"), TOKEN_NEIGHBOURS))
+        context, outputs = replace(context, walks=walks), []
         for block in self.blocks:
             tokens = block(tokens, context)
             outputs.append(tokens)

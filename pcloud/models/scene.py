@@ -11,6 +11,7 @@ from pcloud.geometry.scene import Level, Pyramid, SceneSettings
 from pcloud.geometry.scene.features import EDGE_CHANNELS, OFFSET_CHANNELS, SHAPE_CHANNELS
 from pcloud.geometry.scene.pyramid import point_channels
 from pcloud.models.pct import linear_weights
+from pcloud.models.walks import walks_for
 from pcloud.nn import Block, Context
 from pcloud.ops import max_over_groups
 
@@ -23,7 +24,8 @@ class PyramidSettings:
         widths: channels of a voxel at each level.
         depths: GPS blocks at each level, on the way to the coarsest.
         returns: message-passing blocks at each level, on the way back to the points.
-        attention: the global attention: "kmip", "relu", "favor", "softmax", "offset" or "none".
+        attention: beside message passing: "kmip", "relu", "favor", "grf", "grf-favor", "softmax", "offset"
+            or "none".
         attending: how many of the coarsest levels have it.
         encoding: "none", "rope" or "wire".
         heads: attention heads.
@@ -98,7 +100,10 @@ class Stage(nn.Module):
 
     @staticmethod
     def _through(blocks: nn.ModuleList, voxels: Tensor, level: Level) -> Tensor:
-        context = Context(level.positions[None], level.spectrum[None], edges=level.edges, sizes=level.sizes)
+        walks = walks_for(blocks, lambda: level.edges.graph(level.sizes))
+        context = Context(
+            level.positions[None], level.spectrum[None], edges=level.edges, sizes=level.sizes, walks=walks
+        )
         for block in blocks:
             voxels = block(voxels[None], context)[0]
         return voxels

@@ -33,6 +33,7 @@ class Block(nn.Module):
         pair_channels: if not 0, attention also reads that many channels of `context.pairs`.
         key_width: channels of each head's queries and keys. By default they are as wide as its values.
         top_k: the keys that each query attends to, for "kmip".
+        max_length: that of `context.walks`, for "grf" and "grf-favor".
         edge_channels: if given, GatedGCN reads `context.edges`, which have that many features.
     """
 
@@ -49,6 +50,7 @@ class Block(nn.Module):
         pair_channels: int = 0,
         key_width: int | None = None,
         top_k: int = 10,
+        max_length: int = 4,
         edge_channels: int | None = None,
     ) -> None:
         super().__init__()
@@ -70,7 +72,7 @@ class Block(nn.Module):
             nn.ReLU(),
             nn.Linear(expansion * width, width, bias=False),
         )
-        options = {"top_k": top_k}
+        options = {"top_k": top_k, "max_length": max_length}
         self.attention = kind(key_width, **{name: options[name] for name in kind.options}) if kind else None
         if pair_channels and not isinstance(self.attention, DenseAttention):
             raise InputError(f"{attention} attention has no weight for each pair; turn relations off")

@@ -8,7 +8,7 @@ from jaxtyping import Bool, Float
 from torch import Tensor
 
 from pcloud.errors import InputError
-from pcloud.ops import Edges
+from pcloud.ops import Edges, Walks
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Context:
     pairs: Float[Tensor, "batch tokens tokens channels"] | None = None  # for `Relations`
     edges: Edges | None = None  # for message passing; they number the tokens of the whole batch
     sizes: Sequence[int] | None = None  # for a batch of one that holds several graphs, one after another
+    walks: Walks | None = None  # for GRF; with `sizes`, of the padded batch that `Edges.graph` gives
 
     def get(self, part: str) -> Any:
         """A part that the caller cannot do without."""

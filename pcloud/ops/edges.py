@@ -1,8 +1,10 @@
 """Directed edges grouped by the node that they lead to: the form that message passing reads."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor
@@ -27,6 +29,16 @@ class Edges(NamedTuple):
     def to(self, device: torch.device | str) -> "Edges":
         """The same edges on `device`."""
         return Edges(*(part.to(device) for part in self))
+
+    def graph(self, sizes: Sequence[int]) -> Graph:
+        """A batch of undirected graphs, whose nodes these edges number one graph after another."""
+        if sum(sizes) != len(self.starts) - 1:
+            raise InputError(
+                f"the edges are of {len(self.starts) - 1} nodes, not of graphs of {tuple(sizes)}"
+            )
+        return _Batch(
+            self.starts.cpu().numpy(), self.sources.cpu().numpy(), self.weights.detach(), list(sizes)
+        )
 
     @staticmethod
     def from_list(
@@ -68,3 +80,24 @@ class Edges(NamedTuple):
             nodes, edges = nodes + len(part.starts) - 1, edges + len(part.sources)
         rest = ([part.features for part in parts], [part.weights for part in parts])
         return Edges(*map(torch.cat, (starts, sources, *rest)))
+
+
+@dataclass(eq=False)
+class _Batch(Graph):
+    starts: np.ndarray
+    sources: np.ndarray
+    weights: Tensor
+    counts: list[int]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return len(self.counts), max(self.counts)
+
+    def edges(self, item: int = 0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        first, count = sum(self.counts[:item]), self.counts[item]
+        starts = self.starts[first : first + count + 1]
+        own = slice(starts[0], starts[-1])
+        sources = self.sources[own] - first
+        if len(sources) and not 0 <= sources.min() <= sources.max() < count:
+            raise InputError(f"an edge joins graph {item} of the batch to another")
+        return np.repeat(np.arange(count), np.diff(starts)), sources, self.weights[own].cpu().double().numpy()

@@ -22,7 +22,7 @@ def test_each_cloud_of_a_batch_gets_the_answer_that_it_gets_alone(attention, lev
     clouds = [torch.tensor(blob(count, count)).float() for count in (63, 1, 5, 30)]
     batch = torch.repeat_interleave(torch.tensor([len(cloud) for cloud in clouds]))
     network = GpsNetwork(3, 5, GpsSettings(attention=attention, **SMALL), edge_channels=4, level=level)
-    together = network(torch.cat(clouds), Topology.from_points(torch.cat(clouds), 6, batch=batch))
+    together = network.eval()(torch.cat(clouds), Topology.from_points(torch.cat(clouds), 6, batch=batch))
     alone = torch.cat([network(cloud, Topology.from_points(cloud, 6)) for cloud in clouds])
     assert together.shape == (99 if level == "node" else 4, 5)
     torch.testing.assert_close(together, alone, atol=1e-5, rtol=1e-4)
@@ -37,6 +37,18 @@ def test_edge_lists_may_be_batched_weighted_and_have_isolated_nodes():
     topology = Topology.from_edges(torch.cat([edges[0], edges[1] + 7], 1), 13, features, weights, batch=batch)
     second = network(nodes[7:], Topology.from_edges(edges[1], 6, features[14:], weights[14:]))
     torch.testing.assert_close(network(nodes, topology)[7:], second, atol=1e-5, rtol=1e-4)
+
+
+@pytest.mark.parametrize("attention", ["grf", "relu"])
+def test_only_grf_draws_walks_and_only_training_draws_new_ones(attention):
+    network = GpsNetwork(3, 2, GpsSettings(attention=attention, **SMALL))
+    inputs = torch.randn(20, 3), Topology.from_edges(ring(20), 20)
+    state = torch.get_rng_state()
+    first, second = network(*inputs), network(*inputs)
+    assert torch.equal(first, second) == torch.equal(state, torch.get_rng_state()) == (attention != "grf")
+    torch.set_rng_state(state)
+    assert torch.equal(network(*inputs), first)
+    assert torch.equal(network.eval()(*inputs), network(*inputs))
 
 
 def test_a_graph_without_edges_gets_an_answer():
@@ -87,6 +99,8 @@ def test_map_coordinates_give_the_same_topology():
     [
         (lambda: Topology.from_edges(ring(4), 4, batch=torch.tensor([0, 0, 1, 1])), "joins graph 0"),
         (lambda: Topology.from_edges(ring(4), 4, batch=torch.tensor([1, 1, 0, 0])), "ascending"),
+        (lambda: Topology.from_edges(ring(4), 4).edges.graph([2, 2]).adjacency(1), "joins graph 1"),
+        (lambda: Topology.from_edges(ring(4), 4).edges.graph([3]), "of 4 nodes"),
         (lambda: Topology.from_points(torch.zeros(2, 5, 3)), "batch="),
         (lambda: GpsNetwork(3, 1)(torch.zeros(5, 3), Topology.from_edges(ring(4), 4)), r"\(4, 3\)"),
         (lambda: GpsNetwork(3, 1)(torch.zeros(9, 3), Topology.from_points(torch.rand(9, 3))), "4 features"),

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from pcloud import InputError
+from pcloud import InputError, ops
 from pcloud.nn import Block, Context
 from pcloud.nn.attention import ATTENTIONS
 from pcloud.nn.attention.linear import FavorAttention
@@ -9,8 +9,11 @@ from pcloud.nn.encoding import ENCODINGS
 from pcloud.nn.relations import Relations
 
 
-def dense_weights(kind, attention, queries, keys):
+def dense_weights(kind, attention, queries, keys, walks):
     """Each kind's N x N weights before they are divided by their sum over the keys."""
+    if kind.startswith("grf"):
+        mask = torch.from_numpy(walks.mask(attention.f).toarray())
+        return mask * dense_weights("relu" if kind == "grf" else "favor", attention, queries, keys, None)
     scores = queries @ keys.mT / 8**0.5
     if kind == "favor":
         queries, keys = (x / 8**0.25 for x in (queries, keys))
@@ -30,9 +33,10 @@ def dense_weights(kind, attention, queries, keys):
 def test_values_and_gradients_equal_the_dense_formula(kind):
     attention = ATTENTIONS[kind](8).double()
     inputs = torch.randn(3, 2, 2, 63, 8, dtype=torch.float64, requires_grad=True)
-    weights = dense_weights(kind, attention, *inputs[:2])
+    walks = ops.sample_walks(ops.knn_graph(torch.rand(63, 3), 5))
+    weights = dense_weights(kind, attention, *inputs[:2], walks)
     expected = weights @ inputs[2] / weights.sum(-1, keepdim=True).clamp(min=1e-12)
-    found, probe = attention(*inputs, Context()), torch.randn_like(expected)
+    found, probe = attention(*inputs, Context(walks=walks)), torch.randn_like(expected)
     torch.testing.assert_close(found, expected)
     torch.testing.assert_close(
         *(torch.autograd.grad(output, inputs, probe)[0] for output in (found, expected))
@@ -76,9 +80,14 @@ def test_linear_attention_over_30000_points_in_half_precision(kind, dtype):
 def test_a_padded_cloud_in_a_block_equals_itself_alone(kind, encoding):
     block, tokens = Block(24, 2, encoding, kind), torch.randn(2, 30, 24)
     positions, spectrum = torch.randn(2, 30, 3), torch.randn(2, 30, 10)
-    batch = block(tokens, Context(positions, spectrum, torch.arange(30) < torch.tensor([[30], [11]])))
+    walks = ops.sample_walks(ops.knn_graph(positions, 5, lengths=[30, 11]))
+    mask, own = (
+        torch.arange(30) < torch.tensor([[30], [11]]),
+        ops.sample_walks(ops.knn_graph(positions[1, :11], 5)),
+    )
+    batch = block(tokens, Context(positions, spectrum, mask, walks=walks))
     torch.testing.assert_close(
-        batch[1:, :11], block(tokens[1:, :11], Context(positions[1:, :11], spectrum[1:, :11]))
+        batch[1:, :11], block(tokens[1:, :11], Context(positions[1:, :11], spectrum[1:, :11], walks=own))
     )
     batch[1, :11].sum().backward()
     assert all(parameter.grad.isfinite().all() and parameter.grad.any() for parameter in block.parameters())
@@ -87,6 +96,8 @@ def test_a_padded_cloud_in_a_block_equals_itself_alone(kind, encoding):
 def test_a_block_names_what_it_cannot_do():
     with pytest.raises(InputError, match=r"context\.spectrum"):
         Block(8, 2)(torch.randn(1, 4, 8), Context())
+    with pytest.raises(InputError, match=r"context\.walks"):
+        Block(8, 2, "none", "grf")(torch.randn(1, 4, 8), Context())
     with pytest.raises(InputError, match="among 3 heads"):
         Block(8, 3)
     with pytest.raises(InputError, match="relations"):

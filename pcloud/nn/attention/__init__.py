@@ -1,6 +1,7 @@
 """The kinds of attention. A new kind is one file here and one line in `ATTENTIONS`."""
 
 from pcloud.nn.attention.base import Attention, DenseAttention
+from pcloud.nn.attention.grf import FavorGrfAttention, ReluGrfAttention
 from pcloud.nn.attention.kmip import KmipAttention
 from pcloud.nn.attention.linear import FavorAttention, ReluAttention
 from pcloud.nn.attention.offset import OffsetAttention
@@ -12,6 +13,8 @@ ATTENTIONS: dict[str, type[Attention]] = {
     "relu": ReluAttention,
     "favor": FavorAttention,
     "kmip": KmipAttention,
+    "grf": ReluGrfAttention,
+    "grf-favor": FavorGrfAttention,
 }
 
 __all__ = ["ATTENTIONS", "Attention", "DenseAttention"]

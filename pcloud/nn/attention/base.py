@@ -16,6 +16,7 @@ class Attention(nn.Module, ABC):
     """Mixes values by queries and keys that the block has already projected and turned."""
 
     offset = False  # whether the block's MLP takes `x - attention(x)`, as in PCT
+    reads_walks = False  # whether a model must sample `context.walks`
     options: tuple[str, ...] = ()  # the block's arguments that it takes as keywords
 
     def __init__(self, head_dim: int) -> None:

@@ -22,9 +22,13 @@ class LinearAttention(Attention):
         precision = torch.promote_types(values.dtype, torch.float32)
         with torch.autocast(queries.device.type, enabled=False):
             queries, keys = self.features(queries.to(precision), keys.to(precision), padding)
-            mixed = queries @ (keys.mT @ values.to(precision))
-            total = (queries * keys.sum(-2, keepdim=True)).sum(-1, keepdim=True)
-            return (mixed / total.clamp(min=1e-6)).to(values.dtype)
+            return self.mix(queries, keys, values.to(precision), context).to(values.dtype)
+
+    def mix(self, queries: Heads, keys: Heads, values: Heads, context: Context) -> Heads:
+        """The ratio of the two sums, given the features."""
+        mixed = queries @ (keys.mT @ values)
+        total = (queries * keys.sum(-2, keepdim=True)).sum(-1, keepdim=True)
+        return mixed / total.clamp(min=1e-6)
 
 
 class ReluAttention(LinearAttention):

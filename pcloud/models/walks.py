@@ -1,0 +1,20 @@
+"""The random walks of one forward pass, which all the blocks on a graph share."""
+
+from collections.abc import Callable
+
+import torch
+from torch import nn
+
+from pcloud.nn.attention import Attention
+from pcloud.ops import Graph, Walks, sample_walks
+
+
+def walks_for(blocks: nn.Module, graph: Callable[[], Graph]) -> Walks | None:
+    """Walks on `graph()` if any of `blocks` reads them. Otherwise no graph is made and no number drawn.
+
+    Training takes a new seed from torch's generator, so that a model cannot learn one sample's noise.
+    Inference always takes the same, so that predictions repeat.
+    """
+    if not any(isinstance(part, Attention) and part.reads_walks for part in blocks.modules()):
+        return None
+    return sample_walks(graph(), seed=int(torch.randint(2**62, ())) if blocks.training else 0)
