@@ -160,29 +160,32 @@ def _scenes(path: Path, name: str, label_field: str | None) -> Facts:
 
 
 def _model(name: str) -> Facts:
-    from pcloud.inference import SceneSegmenter, Segmenter, load
+    from pcloud.inference import SceneSegmenter, Segmenter, Simulator, load
 
     model = load(name)
     settings, training = model.network.settings, model.training
     sees: Facts
-    if isinstance(model, SceneSegmenter):
+    if isinstance(model, Simulator):
+        task, sees = "dynamics", {name: getattr(model, name) for name in ("dimensions", "dt", "history")}
+        sees |= {"spacing": model.geometry.spacing, "colors": model.geometry.colors}
+    elif isinstance(model, SceneSegmenter):
         task, sees = "scenes", {"voxels": model.geometry.voxels, "inputs": model.geometry.inputs}
     else:
         task = "segment" if isinstance(model, Segmenter) else "classify"
         sees = {"pose": model.geometry.pose, "points": model.geometry.points}
+    layers = ("local", "features") if task == "dynamics" else ("attention",)
     facts: Facts = {
         "kind": "model",
         "task": task,
         "parameters": sum(weight.numel() for weight in model.network.parameters()),
-        "encoding": settings.encoding,
-        "attention": settings.attention,
-        "up": model.up,
+        **{name: getattr(settings, name) for name in ("encoding", *layers)},
+        **({} if task == "dynamics" else {"up": model.up}),
         **sees,
         "trained_on": training.get("config", {}).get("data", {}).get("name"),
         "training": {key: value for key, value in training.items() if isinstance(value, int | float)},
-        "classes": model.names,
     }
-    return facts | ({"categories": model.categories} if model.categories else {})
+    labels = {"classes": model.names, "categories": model.categories}
+    return facts | {name: found for name, found in labels.items() if found}
 
 
 def _rows(facts: Facts) -> list[tuple[str, Any]]:

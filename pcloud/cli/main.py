@@ -14,7 +14,7 @@ COMMANDS = {
     "info": ("info", "describe a file, a dataset or a model"),
     "view": ("view", "show a file in a window, or draw it"),
     "train": ("train", "train a model from a YAML config"),
-    "eval": ("evaluate", "score a model, or check its invariance"),
+    "eval": ("evaluate", "score a model, roll it out, or check its invariance"),
     "simulate": ("simulate", "record robot episodes with MuJoCo"),
 }
 INTERRUPTED = 130

@@ -1,6 +1,8 @@
 """`pcloud simulate`: record MuJoCo episodes as particles. This file does not import torch."""
 
+import signal
 import time
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -43,7 +45,11 @@ def run(arguments: list[str]) -> int:
     )
     try:
         recorded = simulation.record(
-            folder, options.episodes, overwrite=options.overwrite, workers=options.workers, track=track
+            folder,
+            options.episodes,
+            overwrite=options.overwrite,
+            workers=options.workers,
+            track=_interruptible,
         )
     except KeyboardInterrupt:
         note("interrupted: finished episodes are kept, and the same command without --overwrite goes on")
@@ -73,3 +79,22 @@ def run(arguments: list[str]) -> int:
     else:
         print_table(("recording", ""), facts.items())
     return 0
+
+
+def _interruptible(steps: Sequence[int], title: str) -> Iterator[int]:
+    """Progress that defers a first Ctrl-C to the episode's end: h5py's finalisers would swallow it."""
+    pressed = False
+
+    def interrupt(*details: object) -> None:
+        nonlocal pressed
+        pressed = True
+        signal.signal(signal.SIGINT, before)
+
+    before = signal.signal(signal.SIGINT, interrupt)
+    try:
+        for step in track(steps, title):
+            if pressed:
+                raise KeyboardInterrupt
+            yield step
+    finally:
+        signal.signal(signal.SIGINT, before)

@@ -15,11 +15,10 @@ ROWS, COLUMNS = 2, 3
 
 
 def draw_episode(episode: Episode, path: Path) -> None:
-    """Six frames from first to last, in the particles' own colours or else by kind. Scenery is pale."""
+    """Six frames from first to last."""
     frames = np.linspace(0, len(episode) - 1, ROWS * COLUMNS).round().astype(int)
     seen = project(episode.positions[frames])
-    colors = KIND_COLORS[episode.kinds] if episode.colors is None else episode.colors
-    colors = np.where(episode.kinds[:, None] == STATIC, 0.35 + 0.65 * colors, colors)
+    colors = particle_colors(episode)
     low, high = seen.min((0, 1)), seen.max((0, 1))
     margin = 0.02 * (high - low).max() or 1
     low, high = low - margin, high + margin
@@ -28,6 +27,12 @@ def draw_episode(episode: Episode, path: Path) -> None:
             scatter_frame(axes, points, colors)
             time = f", {frame * episode.dt:.3g} s" if episode.dt else ""
             axes.set(title=f"frame {frame}{time}", xlim=(low[0], high[0]), ylim=(low[1], high[1]))
+
+
+def particle_colors(episode: Episode) -> np.ndarray:
+    """(N, 3) in 0..1: the particles' own colours or else their kind's. Scenery is pale."""
+    colors = KIND_COLORS[episode.kinds] if episode.colors is None else episode.colors
+    return np.where(episode.kinds[:, None] == STATIC, 0.35 + 0.65 * colors, colors)
 
 
 def project(positions: np.ndarray) -> np.ndarray:

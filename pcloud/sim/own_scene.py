@@ -6,7 +6,7 @@ import numpy as np
 
 from pcloud.io.episodes import DRIVEN, FREE
 from pcloud.sim.engine import FRAME_TIME, check_stable, mujoco
-from pcloud.sim.roles import body_kinds, joints_beyond
+from pcloud.sim.roles import body_kinds, joints_beyond, mocap_handles
 from pcloud.sim.servos import Servos
 
 SETTLING_FRAMES = 8
@@ -29,6 +29,7 @@ class OwnScene:
         # Without a robot, falling into place is all that happens.
         for _ in range(SETTLING_FRAMES if (self.kinds == DRIVEN).any() else 0):
             self._advance(self._servos.targets, self.data.mocap_pos.copy())
+        self._handles = mocap_handles(model)
         self._hands = [(geoms, self._goals(geoms)) for geoms in self._fingertips()]
 
     @property
@@ -43,8 +44,7 @@ class OwnScene:
         for geoms, goals in self._hands:
             way = next(goals) - data.geom_xpos[geoms].mean(0)
             way *= min(1, SPEED / (np.linalg.norm(way) + 1e-9))
-            body = model.geom_bodyid[geoms[0]]
-            if (handle := model.body_mocapid[model.body_rootid[body]]) >= 0:
+            if (handle := self._handles[model.geom_bodyid[geoms[0]]]) >= 0:
                 mocap[handle] += way
                 continue
             jacobian = np.zeros((3, model.nv))

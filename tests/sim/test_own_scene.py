@@ -17,9 +17,10 @@ PUSHER = """<mujoco>
   <worldbody>
     <geom type="plane" size="0 0 1"/>
     <body pos="0.15 0 0.1"><freejoint/><geom type="mesh" mesh="cube" material="green"/></body>
-    <body pos="0 0 0.03" {mocap}>{joints}<geom type="box" size="0.02 0.02 0.02"/></body>
+    <body pos="0 0 0.03" name="hand" {mocap}>{joints}<geom type="box" size="0.02 0.02 0.02"/></body>
+    <body pos="0 0 0.03" name="handle" mocap="true"/>
   </worldbody>
-  <actuator>{actuators}</actuator>
+  {drive}
 </mujoco>"""
 SLIDES = "".join(
     f'<joint name="{name}" type="slide" axis="{axis}" armature="3"/>'
@@ -32,14 +33,25 @@ def scene(folder, text):
     return folder / "scene.xml"
 
 
+def actuated(kind):
+    return "", SLIDES, f'<actuator><{kind} joint="x"/><{kind} joint="y"/></actuator>'
+
+
 @pytest.mark.parametrize(
-    "drive", ['position kp="3000" dampratio="1"', 'motor gear="5"', 'velocity kv="50"', ""]
+    ("mocap", "joints", "drive"),
+    [
+        actuated('position kp="3000" dampratio="1"'),
+        actuated('motor gear="5"'),
+        actuated('velocity kv="50"'),
+        ('mocap="true"', "", ""),
+        ("", "<freejoint/>", '<equality><weld body1="handle" body2="hand"/></equality>'),
+    ],
+    ids=["position", "torque", "velocity", "mocap", "welded"],
 )
-def test_any_drive_pushes_a_mesh(tmp_path, drive):
+def test_any_drive_pushes_a_mesh(tmp_path, mocap, joints, drive):
     trimesh.creation.box((0.06, 0.06, 0.06)).export(tmp_path / "cube.stl")
-    parts = {"mocap": "", "joints": SLIDES, "actuators": f'<{drive} joint="x"/><{drive} joint="y"/>'}
-    parts = parts if drive else {"mocap": 'mocap="true"', "joints": "", "actuators": ""}
-    episode = Simulation(particles=300, scene=scene(tmp_path, PUSHER.format(**parts))).episode(0)
+    text = PUSHER.format(mocap=mocap, joints=joints, drive=drive)
+    episode = Simulation(particles=300, scene=scene(tmp_path, text)).episode(0)
     cube = episode.positions[:, episode.kinds == FREE]
     assert set(episode.kinds) == {FREE, STATIC, DRIVEN}
     assert (episode.colors[episode.kinds == FREE] == [0, 1, 0]).all()

@@ -20,7 +20,7 @@
           <joint name="elbow" axis="0 0 1" armature="1"/>
           <geom type="capsule" fromto="0 0 0 0.45 0 0" size="0.024"/>
           <body name="quill" pos="0.45 0 -0.45" gravcomp="1">
-            <joint name="lift" type="slide" axis="0 0 1" range="0 0.26" armature="2"/>
+            <joint name="lift" type="slide" axis="0 0 1" range="0 0.26" armature="0.2"/>
             <geom type="cylinder" fromto="0 0 0.15 0 0 0.49" size="0.011"/>
             <body name="palm" gravcomp="1">
               <joint name="wrist" axis="0 0 1" armature="0.05"/>
@@ -46,7 +46,8 @@
   <actuator>
     <position joint="shoulder" kp="12000" kv="240"/>
     <position joint="elbow" kp="10000" kv="200"/>
-    <position joint="lift" kp="20000" kv="400"/>
+    <!-- A gripper that comes down on a thing stalls, and does not shoot it out sideways. -->
+    <position joint="lift" kp="3000" kv="60" forcerange="-5 20"/>
     <position joint="wrist" kp="500" kv="10"/>
     <position joint="finger_a" kp="2000" kv="40"/>
     <position joint="finger_b" kp="2000" kv="40"/>
