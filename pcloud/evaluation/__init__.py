@@ -1,21 +1,27 @@
-"""Scores on a labelled split, and the invariance harness."""
+"""Scores on a labelled split or on episodes, and the invariance harness."""
 
 from pcloud.evaluation.invariance import Invariance, check_invariance
 from pcloud.evaluation.model_stages import observe
 from pcloud.evaluation.observation import Observation
 from pcloud.evaluation.part_scoring import PartScore, score_parts
+from pcloud.evaluation.rollout import Dynamics, Rollout
+from pcloud.evaluation.rollout_scoring import RolloutScore, score_rollouts
 from pcloud.evaluation.scene_scoring import SceneScore, score_scenes
 from pcloud.evaluation.scoring import Score, score
 
 __all__ = [
+    "Dynamics",
     "Invariance",
     "Observation",
     "PartScore",
+    "Rollout",
+    "RolloutScore",
     "SceneScore",
     "Score",
     "check_invariance",
     "observe",
     "score",
     "score_parts",
+    "score_rollouts",
     "score_scenes",
 ]
