@@ -10,9 +10,10 @@ CURVES = "curves.png"
 
 
 def draw_curves(history: list[dict[str, float]], path: Path) -> None:
-    """Loss and accuracy against the epoch, for training and validation."""
+    """Loss and accuracy, or a dynamics model's rollout error, against the epoch."""
+    second = "error" if any("val_error" in row for row in history) else "accuracy"
     with picture(path, 9, 3.2) as figure:
-        for axes, metric in zip(figure.subplots(1, 2), ("loss", "accuracy"), strict=True):
+        for axes, metric in zip(figure.subplots(1, 2), ("loss", second), strict=True):
             for prefix, label in (("train", "training (augmented)"), ("val", "validation")):
                 key = f"{prefix}_{metric}"
                 rows = [row for row in history if key in row]

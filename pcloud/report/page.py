@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pcloud.io.atomic import replacing
-from pcloud.report import tables
+from pcloud.report import rollout_tables, tables
 
 REPORT = "report.html"
 
@@ -25,11 +25,11 @@ def write_report(folder: Path, section: str, summary: dict[str, Any]) -> Path:
         except (OSError, ValueError, KeyError, TypeError):
             return None
 
-    def embedded(name: str) -> str | None:
-        path = folder / f"{name}.png"
-        return (
-            f"data:image/png;base64,{base64.b64encode(path.read_bytes()).decode()}" if path.exists() else None
-        )
+    def embedded(name: str, kind: str = "png") -> str | None:
+        path = folder / f"{name}.{kind}"
+        if not path.exists():
+            return None
+        return f"data:image/{kind};base64,{base64.b64encode(path.read_bytes()).decode()}"
 
     environment = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
@@ -37,9 +37,11 @@ def write_report(folder: Path, section: str, summary: dict[str, Any]) -> Path:
     page = environment.get_template("page.html.jinja").render(
         model=summary["model"],
         scores=sorted(path.stem for path in folder.glob("score*.json")),
+        rollouts=sorted(path.stem for path in folder.glob("rollout*.json")),
         stored=stored,
         embedded=embedded,
         tables=tables,
+        rollout_tables=rollout_tables,
     )
     with replacing(folder / REPORT) as temporary:
         temporary.write_text(page, encoding="utf-8", errors="backslashreplace")

@@ -36,9 +36,9 @@ def score_headline(summary: dict[str, Any]) -> str:
     """The figures that papers report."""
     if "per_scene" in summary:
         return (
-            f"mIoU {summary['miou']:.2%} over the {_counted(len(summary['per_class']), 'class', 'classes')} "
+            f"mIoU {summary['miou']:.2%} over the {counted(len(summary['per_class']), 'class', 'classes')} "
             f"present, accuracy {summary['accuracy']:.2%}, on {summary['points']:,} points in "
-            f"{_counted(summary['scenes'], summary['split'] + ' scene', summary['split'] + ' scenes')} of "
+            f"{counted(summary['scenes'], summary['split'] + ' scene', summary['split'] + ' scenes')} of "
             f"{summary['dataset']} ({summary['up']} up)."
         )
     if "instance_miou" in summary:
@@ -93,5 +93,6 @@ def invariance_headline(summary: dict[str, Any]) -> str:
     )
 
 
-def _counted(count: int, one: str, many: str) -> str:
+def counted(count: int, one: str, many: str) -> str:
+    """Such as "1 scene" or "2 scenes"."""
     return f"{count:,} {one if count == 1 else many}"

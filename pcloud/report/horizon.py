@@ -1,0 +1,41 @@
+"""A rollout's errors against the horizon."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from pcloud.evaluation.rollout_scoring import MEASURES, METHODS, RolloutScore
+from pcloud.report.figures import picture
+from pcloud.report.rollout_tables import TITLES
+
+LINES: dict[str, dict[str, Any]] = {
+    "model": {"color": "tab:blue"},
+    "nothing_moves": {"color": "grey", "linestyle": "--"},
+    "constant_velocity": {"color": "tab:orange", "linestyle": ":"},
+}
+
+
+def draw_horizon(score: RolloutScore, path: Path) -> None:
+    """A panel for each measure, with the model and the baselines."""
+    total, steps = score.total, np.arange(score.steps + 1)
+    with picture(path, 11, 3.3) as figure:
+        panels = figure.subplots(1, len(MEASURES), sharex=True)
+        for axes, (measure, group) in zip(panels, MEASURES.items(), strict=True):
+            for method, style in LINES.items():
+                if (curve := total.curve(measure, method)) is not None:
+                    axes.plot(steps, np.r_[0, curve], clip_on=False, zorder=3, **style)
+            if not total.particles[group]:
+                axes.text(0.5, 0.5, f"no {group} particles", ha="center", transform=axes.transAxes)
+                axes.set_yticks([])
+            axes.set(title=TITLES[measure], xlim=(0, score.steps), ylim=(0, None))
+            axes.set_xlabel(f"steps of {score.dt:g} s" if score.dt else "steps")
+            axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
+            axes.grid(alpha=0.3)
+        panels[0].set_ylabel("mean distance, in the data's units")
+        names = [method.replace("_", " ") for method in METHODS]
+        names[0] += " (diverged)" * bool(score.diverged)
+        keys = [Line2D([], [], **LINES[method]) for method in METHODS]
+        figure.legend(keys, names, loc="outside lower center", ncols=len(keys))
