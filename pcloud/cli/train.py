@@ -89,7 +89,7 @@ def _train(cli: TrainingCli, name: str) -> dict[str, Any]:
             tell(remark)
         tell(
             f"{'Resuming' if checkpoint else 'Training'} in {folder}: {weights:,} parameters, "
-            f"{len(data.train_rows):,} {facts.things} with {facts.up} up, "
+            f"{len(data.train_rows):,} {facts.things}, "
             f"{len(data.validation_rows):,} held out, precision {cli.trainer.precision}"
         )
         try:

@@ -4,30 +4,23 @@ import json
 import sys
 from argparse import ArgumentError
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import torch
-import yaml
 from lightning import Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.callbacks import Timer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
+from pcloud.cli.families import DYNAMICS, FINE_TUNING, SCENES, family_of
 from pcloud.cli.run_folder import find_config
-from pcloud.cli.terminal import Parser, track
+from pcloud.cli.terminal import Parser
 from pcloud.data.catalogue import OWN
-from pcloud.data.module import ShapeData
-from pcloud.data.scene_catalogue import SCENE_SETS
-from pcloud.data.scene_module import SceneData
 from pcloud.data.splits import Met
 from pcloud.errors import InputError, check_choice, check_count
 from pcloud.inference.loading import locate
 from pcloud.inference.model_file import ModelFile
-from pcloud.models import PctClassifier, PctSegmenter, SceneNetwork
-from pcloud.tasks.choice import make_task
 from pcloud.tasks.machine import fast_bfloat16
-from pcloud.tasks.scenes import make_scene_task
 from pcloud.tasks.transfer import transfer
 
 TRAINER_DEFAULTS = {
@@ -42,22 +35,11 @@ TRAINER_DEFAULTS = {
 }
 PRECISIONS = ("32", "32-true", "bf16", "bf16-mixed", "16", "16-mixed")
 DESCRIPTION = (
-    "Train a shape classifier, a part segmenter or a scene segmenter. --config takes a YAML file or a "
-    "shipped name, such as demo, modelnet40, lidarhd, or classify, segment and scenes for your own files. "
-    "Any key can be overridden; those of scenes are listed by --config scenes --help. Run the same command "
-    "again to resume."
+    "Train a shape classifier, a segmenter of parts or scenes, or a model of dynamics. --config takes a "
+    "YAML file or a shipped name, such as demo, modelnet40, lidarhd, or classify, segment, scenes and "
+    "dynamics for your own files. Any key can be overridden; --config NAME --help lists that config's keys. "
+    "Run the same command again to resume."
 )
-FINE_TUNING = {PctClassifier: "classify", PctSegmenter: "segment", SceneNetwork: "scenes"}
-
-
-class TrackedData(ShapeData):
-    __doc__ = ShapeData.__doc__
-    track = staticmethod(track)
-
-
-class TrackedScenes(SceneData):
-    __doc__ = SceneData.__doc__
-    track = staticmethod(track)
 
 
 class TrainingCli(LightningCLI):
@@ -66,9 +48,8 @@ class TrainingCli(LightningCLI):
     def __init__(self, arguments: list[str], **options: Any) -> None:
         self.arguments = arguments
         self.trained: ModelFile | None = None
-        self.scenes = _data_name(arguments) in SCENE_SETS
-        task, data = (make_scene_task, TrackedScenes) if self.scenes else (make_task, TrackedData)
-        super().__init__(task, data, args=arguments, **options)
+        self.family = family_of(arguments)
+        super().__init__(self.family.make_task, self.family.data, args=arguments, **options)
 
     @property
     def met(self) -> Met:
@@ -81,7 +62,7 @@ class TrainingCli(LightningCLI):
         parser.add_argument(
             "--init", type=str | None, help="A shipped name, model file or run folder to fine-tune."
         )
-        for name in ("names", "counts", "geometry") if self.scenes else ("classes", "scheme", "geometry"):
+        for name in self.family.linked:
             parser.link_arguments(f"data.{name}", f"model.{name}", apply_on="instantiate")
 
     def before_instantiate_classes(self) -> None:
@@ -90,9 +71,9 @@ class TrainingCli(LightningCLI):
             return
         self.trained = ModelFile.open(locate(self.config.init))
         network = self.trained.network
-        if isinstance(network, SceneNetwork) != self.scenes:
+        if type(network) not in self.family.networks:
             raise InputError(
-                f"--init {self.config.init} is {'not ' * self.scenes}a model of scenes, so it cannot start "
+                f"--init {self.config.init} is not a model of {self.family.things}, so it cannot start "
                 f"a run on {self.config.data.name}; use --config {FINE_TUNING[type(network)]}"
             )
         sections = {"model.network": asdict(network.settings), "data.geometry": asdict(network.geometry)}
@@ -104,11 +85,12 @@ class TrainingCli(LightningCLI):
             self.config.data.up = self.trained.up
 
     def after_instantiate_classes(self) -> None:
-        if self.scenes:
+        if self.family is SCENES:
             self.datamodule.spectral = self.model.network.spectral
         if self.trained:
             transfer(self.trained, self.model.file)
-            self.datamodule.choose_rows(self.met)
+            if self.family is not DYNAMICS:
+                self.datamodule.choose_rows(self.met)
 
     def _parse_ckpt_path(self) -> None:
         """Settings come from the config alone, never from a checkpoint."""
@@ -163,24 +145,6 @@ def parse(arguments: list[str]) -> tuple[TrainingCli, str]:
     except (ArgumentError, ValueError, MisconfigurationException) as error:
         raise refusal(error) from error
     return cli, name
-
-
-def _data_name(arguments: list[str]) -> str:
-    """The dataset that the arguments end on, which decides what other keys there are."""
-    name = None
-    for place, word in enumerate(arguments):
-        flag, _, value = word.partition("=")
-        value = value or "".join(arguments[place + 1 : place + 2])
-        try:
-            if flag == "--config":
-                name = yaml.safe_load(Path(value).read_bytes())["data"]["name"]
-            elif flag == "--data":
-                name = yaml.safe_load(value)["name"]
-            elif flag == "--data.name":
-                name = value
-        except (yaml.YAMLError, KeyError, TypeError):
-            continue  # it names no dataset, or the parser will say what is wrong with it
-    return str(name)
 
 
 def _value(flag: str, arguments: list[str]) -> str | None:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from pcloud.cli.terminal import some
 from pcloud.data.catalogue import OWN
+from pcloud.data.episode_module import EpisodeData
 from pcloud.data.module import ShapeData
 from pcloud.data.scene_module import SceneData
 
@@ -12,16 +13,18 @@ from pcloud.data.scene_module import SceneData
 class Facts(NamedTuple):
     """The facts of one run's data."""
 
-    things: str  # what its rows are, in the plural
+    things: str  # what its rows are
     up: str
     identity: list[Any]  # it changes with the content and the split
     fingerprints: Sequence[str]  # of each row, if these are the user's own files
     remarks: list[str]
 
 
-def facts_of(data: ShapeData | SceneData) -> Facts:
-    """The facts of either kind of data."""
+def facts_of(data: ShapeData | SceneData | EpisodeData) -> Facts:
+    """The facts of any kind of data."""
     rows = [data.train_rows.tolist(), data.validation_rows.tolist()]
+    if isinstance(data, EpisodeData):
+        return _of_episodes(data, rows)
     return _of_scenes(data, rows) if isinstance(data, SceneData) else _of_shapes(data, rows)
 
 
@@ -34,7 +37,9 @@ def _of_shapes(data: ShapeData, rows: list[list[int]]) -> Facts:
     if shapes.ignored:
         remarks.append(f"Ignored, as no shape of any class: {some(shapes.ignored)}")
     identity = [shapes.digest, [shapes.labels.tolist(), *rows]]
-    return Facts("shapes", shapes.up, identity, shapes.fingerprints if own else [], remarks)
+    return Facts(
+        f"shapes with {shapes.up} up", shapes.up, identity, shapes.fingerprints if own else [], remarks
+    )
 
 
 def _of_scenes(data: SceneData, rows: list[list[int]]) -> Facts:
@@ -50,4 +55,13 @@ def _of_scenes(data: SceneData, rows: list[list[int]]) -> Facts:
     if len(scenes) == sum(map(len, rows)):
         remarks.append("No scene is left for scoring; score this model on other files")
     identity = [[[scenes.fingerprints[row] for row in own] for own in rows]]
-    return Facts("scenes", scenes.up, identity, scenes.fingerprints, remarks)
+    return Facts(f"scenes with {scenes.up} up", scenes.up, identity, scenes.fingerprints, remarks)
+
+
+def _of_episodes(data: EpisodeData, rows: list[list[int]]) -> Facts:
+    motion, short = data.motion, sum(shape[0] <= data.geometry.history for shape in data.training.shapes)
+    remarks = [f"A typical step is {motion.speed:.3g}, and tokens lie {motion.gap:.3g} apart"]
+    if short:
+        remarks.append(f"Ignored, as no longer than data.geometry.history: {short} episodes")
+    identity = [data.digest, data.training.shapes, rows]
+    return Facts(f"episodes in {motion.dimensions}-D", data.augmentation.about or "z", identity, [], remarks)

@@ -1,24 +1,21 @@
 """The Lightning data module for scenes."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from lightning import LightningDataModule
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset
 
-from pcloud.data.batches import already_collated, mix_seeds
+from pcloud.data.batches import mix_seeds
 from pcloud.data.crops import Labelled, SceneAugmentation, choose_centre, cut, graft, paste
 from pcloud.data.scene_catalogue import SceneSource
 from pcloud.data.shapes import UNLABELLED
 from pcloud.data.splits import TEST_SHARE, Met
+from pcloud.data.steps import SteppedData
 from pcloud.errors import InputError, check_count
 from pcloud.geometry.scene import Pyramid, SceneSettings, available_inputs, build_pyramid, scene_points
-from pcloud.progress import Track, silent
 
 HELD_SCENES = 16  # kept in memory between crops
 VALIDATION_POINTS = 200_000  # of each scene
@@ -31,21 +28,7 @@ class SceneBatch(NamedTuple):
     labels: Tensor  # each point's position among the classes, or `UNLABELLED`
 
 
-@dataclass
-class Steps(Dataset[SceneBatch]):
-    """Batches by their numbers. Each depends on its number alone, whatever worker makes it."""
-
-    numbers: range
-    make: Callable[[int], SceneBatch]
-
-    def __len__(self) -> int:
-        return len(self.numbers)
-
-    def __getitem__(self, item: int) -> SceneBatch:
-        return self.make(self.numbers[item])
-
-
-class SceneData(LightningDataModule):
+class SceneData(SteppedData):
     """Crops of some scenes to train on, and other scenes to validate on. Test scenes are not used.
 
     Args:
@@ -68,8 +51,6 @@ class SceneData(LightningDataModule):
         augmentation: how crops are varied.
     """
 
-    track: Track = staticmethod(silent)
-
     def __init__(
         self,
         name: str = "scenes",
@@ -89,17 +70,16 @@ class SceneData(LightningDataModule):
         geometry: SceneSettings = SceneSettings(),
         augmentation: SceneAugmentation = SceneAugmentation(),
     ) -> None:
-        super().__init__()
-        for key, count in {"crop": crop, "batch_size": batch_size, "steps": steps}.items():
+        super().__init__(steps, workers)
+        for key, count in {"crop": crop, "batch_size": batch_size}.items():
             check_count(f"data.{key}", count)
-        check_count("data.workers", workers, least=0)
         if not 0 <= balance <= 1:
             raise InputError(f"data.balance must be from 0 to 1, not {balance}")
         self.source = SceneSource(name, root, up, cache, label_field, unlabelled)
         self.scenes = self.source.open(self.track)
-        self.test, self.validation, self.scale, self.seed = test, validation, scale, 0
-        self.crop, self.batch_size, self.steps, self.balance = crop, batch_size, steps, balance
-        self.workers, self.geometry, self.augmentation = workers, geometry, augmentation
+        self.test, self.validation, self.scale = test, validation, scale
+        self.crop, self.batch_size, self.balance = crop, batch_size, balance
+        self.geometry, self.augmentation = geometry, augmentation
         self.spectral = True
         self._labelled = lru_cache(HELD_SCENES)(self._read)
         self.choose_rows({})
@@ -163,7 +143,6 @@ class SceneData(LightningDataModule):
         return crop
 
     def training_batch(self, number: int) -> SceneBatch:
-        """Batch `number` of the whole run."""
         random = np.random.default_rng(mix_seeds(self.seed, number))
         return self._batch([self._crop(random) for _ in range(self.batch_size)])
 
@@ -171,28 +150,3 @@ class SceneData(LightningDataModule):
         """The middle of one validation scene."""
         whole = self._labelled(int(self.validation_rows[number]))
         return self._batch([cut(whole, np.zeros(3), VALIDATION_POINTS)])
-
-    def train_dataloader(self) -> DataLoader[SceneBatch]:
-        epoch, rank, processes = self._place
-        first = epoch * self.steps * processes + rank
-        return self._loader(
-            Steps(range(first, first + self.steps * processes, processes), self.training_batch)
-        )
-
-    def val_dataloader(self) -> DataLoader[SceneBatch] | list[None]:
-        _, rank, processes = self._place
-        if 0 < len(self.validation_rows) < processes:
-            raise InputError(f"{processes} processes each need a validation scene; set data.validation to 0")
-        numbers = range(rank, len(self.validation_rows), processes)
-        return self._loader(Steps(numbers, self.validation_batch)) if numbers else []
-
-    @property
-    def _place(self) -> tuple[int, int, int]:
-        trainer = self.trainer
-        return (trainer.current_epoch, trainer.global_rank, trainer.world_size) if trainer else (0, 0, 1)
-
-    def _loader(self, steps: Steps) -> DataLoader[SceneBatch]:
-        # With a generator of its own, starting the loader leaves the global stream alone.
-        return DataLoader(
-            steps, None, num_workers=self.workers, collate_fn=already_collated, generator=torch.Generator()
-        )

@@ -52,7 +52,8 @@ class Topology(NamedTuple):
             InputError: the arrays do not fit each other, or an edge joins two graphs.
         """
         edges, sizes = Edges.from_list(edge_index, count, features, weights), _sizes(batch, count)
-        links, spectra, first = torch.stack([edges.sources, edges.targets]), [], 0
+        links, first = torch.stack([edges.sources, edges.targets]), 0
+        spectra: list[Tensor] = []
         for size in sizes:
             own = slice(*edges.starts[[first, first + size]].tolist())
             local = links[:, own] - first

@@ -4,6 +4,7 @@ from pcloud.inference.classifier import Classification, Classifier
 from pcloud.inference.loading import load, shipped_names
 from pcloud.inference.scenes import SceneSegmenter
 from pcloud.inference.segmenter import Segmentation, Segmenter
+from pcloud.inference.simulator import Simulator
 
 __all__ = [
     "Classification",
@@ -11,6 +12,7 @@ __all__ = [
     "SceneSegmenter",
     "Segmentation",
     "Segmenter",
+    "Simulator",
     "load",
     "shipped_names",
 ]

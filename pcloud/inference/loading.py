@@ -10,8 +10,9 @@ from pcloud.inference.classifier import Classifier
 from pcloud.inference.model_file import ModelFile
 from pcloud.inference.scenes import SceneSegmenter
 from pcloud.inference.segmenter import Segmenter
+from pcloud.inference.simulator import Simulator
 from pcloud.io.paths import expanded
-from pcloud.models import PctSegmenter, SceneNetwork
+from pcloud.models import Interlacer, PctSegmenter, SceneNetwork
 
 WEIGHTS = Path(__file__).parent / "weights"
 MODEL_FILE = "model.safetensors"  # its name in a run folder
@@ -37,7 +38,7 @@ def locate(model: str | os.PathLike[str]) -> Path:
 
 def load(
     model: str | os.PathLike[str], *, device: str | torch.device = "cpu", backend: str | None = None
-) -> Classifier | Segmenter | SceneSegmenter:
+) -> Classifier | Segmenter | SceneSegmenter | Simulator:
     """Load a shipped model by name, a model file, or the model of a run folder.
 
     Args:
@@ -53,6 +54,8 @@ def load(
     except (RuntimeError, AssertionError, ImportError) as error:
         raise InputError(f"the device {device} cannot be used: {str(error).splitlines()[0]}") from error
     file = ModelFile.open(locate(model))
+    if isinstance(file.network, Interlacer):
+        return Simulator(file, device, backend)
     if isinstance(file.network, SceneNetwork):
         return SceneSegmenter(file, device, backend)
     return (Segmenter if isinstance(file.network, PctSegmenter) else Classifier)(file, device, backend)

@@ -11,14 +11,28 @@ from safetensors.torch import save
 
 from pcloud.errors import InputError
 from pcloud.geometry import GeometrySettings
+from pcloud.geometry.particles import Motion, ParticleSettings
 from pcloud.geometry.scene import SceneSettings
 from pcloud.io.atomic import replacing
-from pcloud.models import PctClassifier, PctSegmenter, PctSettings, PyramidSettings, SceneNetwork
+from pcloud.models import (
+    Interlacer,
+    InterlacerSettings,
+    PctClassifier,
+    PctSegmenter,
+    PctSettings,
+    PyramidSettings,
+    SceneNetwork,
+)
 
 FORMAT = 1
-ARCHITECTURES = {PctClassifier: "pct-classifier", PctSegmenter: "pct-segmenter", SceneNetwork: "gps-pyramid"}
+ARCHITECTURES = {
+    PctClassifier: "pct-classifier",
+    PctSegmenter: "pct-segmenter",
+    SceneNetwork: "gps-pyramid",
+    Interlacer: "interlacer",
+}
 
-Network = PctClassifier | PctSegmenter | SceneNetwork
+Network = PctClassifier | PctSegmenter | SceneNetwork | Interlacer
 
 
 def build_segmenter(
@@ -51,6 +65,8 @@ class ModelFile:
             "up": self.up,
             "training": self.training,
         }
+        if isinstance(self.network, Interlacer):
+            description["motion"] = asdict(self.network.motion)
         tensors = {name: _compact(name, tensor) for name, tensor in self.network.state_dict().items()}
         with replacing(path) as temporary:
             temporary.write_bytes(save(tensors, {"pcloud": json.dumps(description)}))
@@ -97,6 +113,10 @@ def _new_network(
     description: dict[str, Any], names: dict[int, str], categories: dict[str, list[int]]
 ) -> Network:
     architecture, network, geometry = (description[key] for key in ("architecture", "network", "geometry"))
+    if architecture == ARCHITECTURES[Interlacer]:
+        return Interlacer(
+            InterlacerSettings(**network), ParticleSettings(**geometry), Motion(**description["motion"])
+        )
     if architecture == ARCHITECTURES[SceneNetwork]:
         return SceneNetwork(PyramidSettings(**network), SceneSettings(**geometry), len(names))
     settings = PctSettings(**network), GeometrySettings(**geometry)

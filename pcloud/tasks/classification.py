@@ -7,10 +7,10 @@ from torchmetrics.classification import MulticlassAccuracy
 from pcloud.data.batches import Batch
 from pcloud.inference.model_file import ModelFile
 from pcloud.tasks.optimiser import Optimisation
-from pcloud.tasks.task import Task
+from pcloud.tasks.task import LabellingTask
 
 
-class ShapeClassification(Task):
+class ShapeClassification(LabellingTask):
     """A classifier's loss and metrics."""
 
     def __init__(self, file: ModelFile, optimisation: Optimisation, label_smoothing: float) -> None:

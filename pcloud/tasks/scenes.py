@@ -11,12 +11,12 @@ from pcloud.geometry.scene import SceneSettings
 from pcloud.inference.model_file import ModelFile
 from pcloud.models import PyramidSettings, SceneNetwork
 from pcloud.tasks.optimiser import Optimisation
-from pcloud.tasks.task import Task
+from pcloud.tasks.task import LabellingTask, Task
 
 HEAVIEST = 20  # times the weight of the commonest class
 
 
-class SceneSegmentation(Task):
+class SceneSegmentation(LabellingTask):
     """Weighted cross-entropy and a soft IoU, over the labelled points."""
 
     weights: Tensor

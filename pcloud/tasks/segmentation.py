@@ -6,12 +6,12 @@ from torch.nn.functional import cross_entropy, one_hot
 from pcloud.data.batches import Batch
 from pcloud.data.shapes import UNLABELLED
 from pcloud.models import PctSegmenter
-from pcloud.tasks.task import Task
+from pcloud.tasks.task import LabellingTask
 
 CATEGORY_WEIGHT = 0.1
 
 
-class PartSegmentation(Task):
+class PartSegmentation(LabellingTask):
     """Cross-entropy among a category's parts, a soft IoU, and a little of the category's own loss.
 
     Cross-entropy counts points, so it neglects small parts. The IoU counts parts, as the score does.

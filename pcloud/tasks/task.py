@@ -14,16 +14,9 @@ from pcloud.tasks.optimiser import MuonAdamW, Optimisation
 class Task(LightningModule):
     """Trains the network of a model file. Subclasses give the loss and the metrics."""
 
-    def __init__(self, file: ModelFile, optimisation: Optimisation, label_smoothing: float) -> None:
+    def __init__(self, file: ModelFile, optimisation: Optimisation) -> None:
         super().__init__()
-        if len(file.names) < 2:
-            raise InputError(
-                f"training needs at least two classes, but the data has only {list(file.names.values())}"
-            )
-        if not 0 <= label_smoothing < 1:
-            raise InputError(f"model.label_smoothing must be from 0 to below 1, not {label_smoothing}")
-        self.file, self.network = file, file.network
-        self.optimisation, self.label_smoothing = optimisation, label_smoothing
+        self.file, self.network, self.optimisation = file, file.network, optimisation
 
     def _log(self, size: int, **values: Any) -> None:
         self.log_dict(values, prog_bar=True, on_step=False, on_epoch=True, batch_size=size, sync_dist=True)
@@ -37,3 +30,17 @@ class Task(LightningModule):
             optimiser, lambda step: self.optimisation.factor(step, steps)
         )
         return {"optimizer": optimiser, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+
+class LabellingTask(Task):
+    """A task whose answers are classes."""
+
+    def __init__(self, file: ModelFile, optimisation: Optimisation, label_smoothing: float) -> None:
+        super().__init__(file, optimisation)
+        if len(file.names) < 2:
+            raise InputError(
+                f"training needs at least two classes, but the data has only {list(file.names.values())}"
+            )
+        if not 0 <= label_smoothing < 1:
+            raise InputError(f"model.label_smoothing must be from 0 to below 1, not {label_smoothing}")
+        self.label_smoothing = label_smoothing

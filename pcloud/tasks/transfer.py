@@ -1,11 +1,13 @@
 """Start a new model from a trained one."""
 
+from dataclasses import replace
+
 import torch
 
 from pcloud.errors import InputError
 from pcloud.geometry.scene.inputs import input_channels, input_columns
 from pcloud.inference.model_file import ModelFile
-from pcloud.models import PctSegmenter
+from pcloud.models import Interlacer, PctSegmenter
 
 ENCODER = ("tokeniser.", "blocks.", "widen.")
 INPUT_LAYER = "embed.0"  # of a scene network
@@ -20,6 +22,9 @@ def transfer(trained: ModelFile, new: ModelFile) -> None:
     Raises:
         InputError: their encoders differ in size.
     """
+    if isinstance(new.network, Interlacer) and isinstance(trained.network, Interlacer):
+        _transfer_dynamics(trained.network, new.network)
+        return
     old, fresh = trained.network.state_dict(), new.network.state_dict()
     output = next(name for name, layer in new.network.named_modules() if layer is new.network.output)
     names = list(trained.names.values()), list(new.names.values())
@@ -47,6 +52,20 @@ def transfer(trained: ModelFile, new: ModelFile) -> None:
         for row, label in enumerate(now):
             if label in before:
                 tensor[row] = old[name][before.index(label)]
+
+
+def _transfer_dynamics(trained: Interlacer, new: Interlacer) -> None:
+    """The weights mean something only with the sizes that they learned in, so those come along."""
+    if trained.motion.dimensions != new.motion.dimensions:
+        raise InputError(f"--init is a model in {trained.motion.dimensions}-D, and the episodes are not")
+    new.motion = replace(trained.motion, dt=new.motion.dt)
+    try:
+        new.load_state_dict(trained.state_dict())
+    except RuntimeError as error:
+        raise InputError(
+            "the network differs from that of --init; leave out the model.network and data.geometry keys "
+            "that change its size"
+        ) from error
 
 
 def _for_inputs(weight: torch.Tensor, before: list[str], now: list[str]) -> torch.Tensor:

@@ -1,0 +1,27 @@
+# The shipped rope model: 13 markers on a real rope that is held at both ends, at 50 Hz.
+seed_everything: 0
+trainer:
+  max_epochs: 20
+  gradient_clip_val: 1.0
+  precision: 32
+data:
+  name: episodes
+  start: 60
+  horizon: 50
+  unroll: [2, 20]
+  batch_size: 32
+  steps: 100
+  geometry:
+    history: 5
+    k: 4
+    max_length: 3
+  augmentation:
+    about: z
+    mirror: x
+model:
+  network:
+    heads: 4
+    key_width: 8
+    depth: 2
+  optimisation:
+    muon_rate: 0.005

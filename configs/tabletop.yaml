@@ -1,0 +1,25 @@
+# Two arms over a table, as pcloud simulate records them.
+seed_everything: 0
+trainer:
+  max_epochs: 30
+  gradient_clip_val: 1.0
+  precision: 32
+data:
+  name: episodes
+  start: 8
+  horizon: 20
+  particles: 4096
+  unroll: [1, 8]
+  batch_size: 4
+  steps: 200
+  geometry:
+    spacing: 0.025
+  augmentation:
+    about: z
+    mirror: x
+model:
+  network:
+    heads: 2
+    resting: true
+  optimisation:
+    muon_rate: 0.005

@@ -1,0 +1,125 @@
+"""What the network reads of each particle and token. Gradients pass through, for unrolled training."""
+
+from typing import NamedTuple
+
+import torch
+from jaxtyping import Float, Int
+from torch import Tensor
+from torch.nn.functional import one_hot, pad
+
+from pcloud.geometry.particles.frame import Frame
+from pcloud.geometry.particles.settings import Motion, ParticleSettings
+from pcloud.io.episodes import DRIVEN, FREE
+
+NEAR_CHANNELS = 15
+TOKEN_CHANNELS = 12
+EDGE_CHANNELS = 4
+
+
+class State(NamedTuple):
+    """A batch of scenes at one moment, near the origin."""
+
+    history: Float[Tensor, "batch frames n 3"]  # oldest first
+    kinds: Int[Tensor, "batch n"]
+    colors: Float[Tensor, "batch n 4"]  # 1 and the colour from -2 to 2, or zeros where it is unknown
+
+
+class Features(NamedTuple):
+    """The inputs of one step."""
+
+    particles: Float[Tensor, "free channels"]
+    tokens: Float[Tensor, "batch tokens channels"]
+    centres: Float[Tensor, "batch tokens 3"]
+    velocities: Float[Tensor, "free 3"]
+    pushes: Float[Tensor, "free 3"]  # the coming step of the nearest driven particle
+
+
+def particle_channels(settings: ParticleSettings) -> int:
+    """The width of `Features.particles`. That of a token is `TOKEN_CHANNELS` more."""
+    return 3 * settings.history + 3 + 4 + NEAR_CHANNELS
+
+
+def color_channels(colors: Float[Tensor, "*n 3"]) -> Float[Tensor, "*n 4"]:
+    """Colours in 0..1 as `State` holds them."""
+    return pad(4 * colors - 2, (1, 0), value=1.0)
+
+
+def features_of(
+    state: State, coming: Float[Tensor, "batch n 3"], frame: Frame, settings: ParticleSettings, motion: Motion
+) -> Features:
+    """`coming` has the next positions of the driven particles. Its other rows are not read."""
+    kinds, history = state.kinds.flatten()[frame.rows], state.history.transpose(1, 2).flatten(0, 1)
+    now = history[:, -1]
+    last = now - history[:, -2]
+    action = torch.where(state.kinds.view(-1, 1) == DRIVEN, coming.flatten(0, 1) - now, last)
+
+    own = history.index_select(0, frame.rows)
+    steps = torch.cat([own.diff(dim=1), action.index_select(0, frame.rows)[:, None]], 1)
+    here, velocities = own[:, -1], steps[:, -2]
+    pushes = action.index_select(0, frame.nearest[0])
+    offsets = now.index_select(0, frame.nearest.flatten()).view(2, -1, 3) - here[: frame.free]
+    jolts = pushes - last.index_select(0, frame.nearest[0])
+    near = _near(offsets, pushes - velocities[: frame.free], jolts, motion)
+    parts = [
+        _squash(velocities / motion.speed),
+        _squash(steps.diff(dim=1).flatten(1) / motion.acceleration),
+        one_hot(kinds, 3).to(now.dtype),
+        state.colors.flatten(0, 1)[frame.rows] * settings.colors,
+        pad(near, (0, 0, 0, len(kinds) - frame.free)),
+    ]
+    members = torch.cat([*parts, here], 1)
+    tokens, centres = _means(members, frame).split([members.shape[1] - 3, 3], 2)
+    tokens = torch.cat([tokens, _surroundings(tokens, centres, settings, frame, motion)], 2)
+    return Features(members[: frame.free, :-3], tokens, centres, velocities[: frame.free], pushes)
+
+
+def _squash(values: Tensor) -> Tensor:
+    """Close to the identity near zero, and below 6."""
+    return values / (1 + values.abs() / 6)
+
+
+def _near(offsets: Tensor, relative: Tensor, jolts: Tensor, motion: Motion) -> Tensor:
+    """Where the nearest driven and static particles are, and how the driven one is about to move."""
+    offsets = torch.cat([offsets, offsets[:1] + relative]) / motion.gap  # the third is after its step
+    closeness = (1 + offsets.square().sum(2, keepdim=True)).rsqrt()
+    directions = (offsets * closeness)[:2]
+    # Over the closeness, so that a robot that moves far away does not stir what is at rest.
+    moves = _squash(torch.cat([relative / motion.speed, jolts / motion.acceleration], 1)) * closeness[0]
+    return torch.cat([*(2 * directions), *(4 * closeness - 2), 2 * moves], 1)
+
+
+def _means(members: Tensor, frame: Frame) -> Tensor:
+    sums = members.new_zeros(frame.mask.numel(), members.shape[1]).index_add_(0, frame.slots, members)
+    sizes = frame.slots.bincount(minlength=len(sums)).clamp(min=1)
+    return (sums / sizes[:, None]).unflatten(0, frame.mask.shape)
+
+
+def neighbour_slots(frame: Frame) -> Int[Tensor, "batch tokens k"]:
+    """The graph's indices, over the flattened batch."""
+    batch, count = frame.mask.shape
+    return frame.graph.indices + count * torch.arange(batch, device=frame.mask.device)[:, None, None]
+
+
+def _surroundings(
+    tokens: Tensor, centres: Tensor, settings: ParticleSettings, frame: Frame, motion: Motion
+) -> Tensor:
+    """A token's place and velocity against its neighbours', and its place among the free and the driven."""
+    own = torch.cat([centres * (2 / motion.gap), 3 * tokens[..., :3]], 2)
+    slots, weights = neighbour_slots(frame), frame.graph.weights.to(own.dtype)
+    others = own.flatten(0, 1).index_select(0, slots.flatten()).view(*slots.shape, 6)
+    local = ((others - own[:, :, None]) * weights[..., None]).sum(2) / (weights.sum(2, keepdim=True) + 0.1)
+    places = []
+    for kind in (FREE, DRIVEN):
+        shares = tokens[..., 3 * settings.history + kind, None].detach()
+        total = shares.sum(1, keepdim=True)
+        centroid = (centres * shares).sum(1, keepdim=True) / total.clamp(min=1)
+        places.append((centres - centroid) * (total > 0) * (2 / motion.extent))
+    return _squash(torch.cat([local, *places], 2))
+
+
+def edge_features(centres: Float[Tensor, "batch tokens 3"], frame: Frame, motion: Motion) -> Tensor:
+    """(batch * tokens, k, 4) each edge's step and length, for message passing."""
+    slots, flat = neighbour_slots(frame).flatten(0, 1), centres.detach().flatten(0, 1) / motion.gap
+    steps = flat.index_select(0, slots.flatten()).view(*slots.shape, 3) - flat[:, None]
+    lengths = frame.graph.distances.flatten(0, 1)[..., None] / motion.gap
+    return torch.cat([steps, lengths - 1], 2) * (2 / (2 + lengths))

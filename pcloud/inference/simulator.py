@@ -1,0 +1,125 @@
+"""Say where every particle will be."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch.nn.functional import pad
+
+from pcloud.errors import InputError
+from pcloud.geometry.particles import ParticleSettings
+from pcloud.geometry.particles.features import State, color_channels
+from pcloud.inference.model_file import ModelFile
+from pcloud.inference.predictor import Predictor
+from pcloud.io.episodes import DRIVEN, FREE, Episode
+from pcloud.models.integrator import roll
+from pcloud.progress import Track, silent
+
+
+class Simulator(Predictor):
+    """A trained model of particle dynamics. Get one from `pcloud.load`.
+
+    Attributes:
+        history: the frames that a rollout needs to start from.
+        dt: the seconds between the frames of its training data, if that said.
+        dimensions: 2 or 3.
+    """
+
+    geometry: ParticleSettings
+
+    def __init__(self, file: ModelFile, device: torch.device, backend: Any = None) -> None:
+        super().__init__(file, device, backend)
+        self.network.geometry, self.history = self.geometry, self.geometry.history
+        self.dt: float | None = self.network.motion.dt
+        self.dimensions: int = self.network.motion.dimensions
+
+    @torch.inference_mode()
+    def rollout(
+        self,
+        history: ArrayLike,
+        kinds: ArrayLike,
+        script: ArrayLike,
+        *,
+        features: ArrayLike | None = None,
+        dt: float | None = None,
+        track: Track = silent,
+    ) -> np.ndarray:
+        """The (T, N, 3) coming positions; (B, T, N, 3) for a batch of scripts. A 2-D model has 2 for 3.
+
+        Lengths are in the unit of the training data, at any place. The same input gives the same result.
+
+        Args:
+            history: (H, N, 3), oldest first. Only the last `self.history` frames are read.
+            kinds: (N,) 0 for a free particle, 1 for a static one, 2 for one that the script drives.
+            script: (T, D, 3) or (B, T, D, 3): where the D driven particles go, in the order of their rows.
+            features: (N, 3) colours in 0..1. A model that learned from none ignores them.
+            dt: the seconds between frames, to be checked against the model's.
+            track: reports the progress over the steps.
+
+        Raises:
+            InputError: the arrays do not fit each other or the model, a value is not finite, `dt` is not
+                the model's, or the rollout stops being finite.
+        """
+        past = self._past(history, kinds, features if self.geometry.colors else None, dt)
+        driven, free = past.kinds == DRIVEN, past.kinds == FREE
+        script = self._script(script, int(driven.sum()))
+        scripts = script if script.ndim == 4 else script[None]
+        batch, steps = scripts.shape[:2]
+        future = np.empty((batch, steps, *past.positions.shape[1:]), past.positions.dtype)
+        future[:] = past.positions[-1]
+        future[:, :, driven] = scripts
+        if free.any() and batch:
+            # The network works in float32, so positions are taken from the scene's middle first.
+            origin = past.positions[-1, free].mean(axis=0, dtype=np.float64)
+            state = self._state(past, origin, batch)
+            coming = (self._tensor(future[:, step] - origin) for step in range(steps))
+            start, frames = state.history[:, -1], roll(self.network, state, coming)
+            for step in track(range(steps), "Rolling out"):
+                moved = (next(frames) - start).cpu().numpy()
+                future[:, step, free] += moved[:, free, : self.dimensions]
+        return future if script.ndim == 4 else future[0]
+
+    def _past(self, history: ArrayLike, kinds: Any, colors: Any, dt: float | None) -> Episode:
+        if dt is not None and self.dt is not None and not math.isclose(dt, self.dt, rel_tol=0.01):
+            raise InputError(
+                f"the frames are {dt:g} s apart, but the model's are {self.dt:g} s; resample them"
+            )
+        frames = _numbers("history", history)
+        if frames.ndim != 3 or len(frames) < self.history or frames.shape[2] != self.dimensions:
+            raise InputError(
+                f"history must be (frames, particles, {self.dimensions}) with at least {self.history} "
+                f"frames, not {frames.shape}"
+            )
+        return Episode(frames[-self.history :], kinds, colors)
+
+    def _script(self, script: ArrayLike, driven: int) -> np.ndarray:
+        script = _numbers("script", script)
+        if script.ndim not in (3, 4) or script.shape[-2:] != (driven, self.dimensions):
+            raise InputError(
+                f"script must be (steps, {driven}, {self.dimensions}), a row for each driven particle, or a "
+                f"batch of such; not {script.shape}"
+            )
+        if not np.isfinite(script).all():
+            raise InputError("some positions in the script are not finite")
+        return script
+
+    def _state(self, past: Episode, origin: np.ndarray, batch: int) -> State:
+        colors = torch.zeros(len(past.kinds), 4)
+        colors = colors if past.colors is None else color_channels(torch.from_numpy(past.colors))
+        parts = self._tensor(past.positions - origin), torch.from_numpy(past.kinds), colors
+        return State(*(part.to(self.device).expand(batch, *part.shape).contiguous() for part in parts))
+
+    def _tensor(self, positions: np.ndarray) -> torch.Tensor:
+        return pad(torch.from_numpy(positions).float(), (0, 3 - self.dimensions)).to(self.device)
+
+
+def _numbers(name: str, values: ArrayLike) -> np.ndarray:
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise InputError(f"{name} must be an array, but its rows differ in length") from error
+    if array.dtype.kind not in "fiu":
+        raise InputError(f"{name} must be an array of real numbers, not of {array.dtype}")
+    return array

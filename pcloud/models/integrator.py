@@ -1,0 +1,48 @@
+"""Advance particle scenes, in training and in prediction alike."""
+
+from collections.abc import Iterable, Iterator
+
+import torch
+from jaxtyping import Float
+from torch import Tensor
+from torch.utils.checkpoint import checkpoint
+
+from pcloud.errors import InputError
+from pcloud.geometry.particles.features import State
+from pcloud.io.episodes import DRIVEN
+from pcloud.models.interlacer import Interlacer
+
+
+def roll(
+    network: Interlacer,
+    state: State,
+    script: Iterable[Float[Tensor, "batch n 3"]],
+    seed: int = 0,
+    checkpointing: bool = False,
+) -> Iterator[Float[Tensor, "batch n 3"]]:
+    """Yield the positions after each frame of the script, of which only the driven rows are read.
+
+    Args:
+        network: gives the free particles' steps.
+        state: where to start.
+        script: the coming frames.
+        seed: of the first step's random walks; each later step takes the next number.
+        checkpointing: keep no activations, and compute each step again in the backward pass.
+
+    Raises:
+        InputError: a step is not finite.
+    """
+    driven = (state.kinds == DRIVEN)[..., None]
+    for number, coming in enumerate(script):
+        now = state.history[:, -1]
+        coming, prepared = torch.where(driven, coming, now), network.prepare(state, seed + number)
+        if checkpointing and torch.is_grad_enabled():
+            steps = checkpoint(network, state, coming, prepared, use_reentrant=False)
+        else:
+            steps = network(state, coming, prepared)
+        free = prepared.frame.rows[: prepared.frame.free]
+        positions = coming.flatten(0, 1).index_add(0, free, steps).view_as(now)
+        if not positions.detach().sum().isfinite():
+            raise InputError(f"the rollout is no longer finite at step {number + 1}")
+        state = state._replace(history=torch.cat([state.history[:, 1:], positions[:, None]], 1))
+        yield positions

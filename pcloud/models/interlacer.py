@@ -1,0 +1,144 @@
+"""The Interlacer (arXiv 2406.19800): local and global attention in turn, predicting how particles move."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from pcloud import ops
+from pcloud.errors import check_choice, check_count
+from pcloud.geometry.particles import Frame, Motion, ParticleSettings, build_frame
+from pcloud.geometry.particles import features as inputs
+from pcloud.geometry.particles.features import State
+from pcloud.models.pct import linear_weights
+from pcloud.nn import Block, Context
+
+LOCAL_LAYERS = ("grf", "message", "unmasked")
+GRF_KINDS = {"relu": "grf", "favor": "grf-favor"}
+
+
+@dataclass
+class InterlacerSettings:
+    """The architecture.
+
+    Args:
+        local: the local layer: "grf" (masked linear attention), "message" (GatedGCN) or "unmasked".
+        features: of linear attention: "relu" or "favor".
+        encoding: "none", "rope" or "wire".
+        width: channels of a token.
+        depth: pairs of a local and a global layer.
+        heads: attention heads.
+        key_width: channels of each head's queries and keys.
+        wire_scale: the standard deviation of WIRE's first frequencies.
+        resting: let the network stop a particle outright. It suits scenes in which most things lie still.
+    """
+
+    local: str = "grf"
+    features: str = "relu"
+    encoding: str = "none"
+    width: int = 64
+    depth: int = 3
+    heads: int = 1
+    key_width: int = 16
+    wire_scale: float = 0.3
+    resting: bool = False
+
+    def __post_init__(self) -> None:
+        check_choice("network.local", self.local, LOCAL_LAYERS)
+        check_choice("network.features", self.features, GRF_KINDS)
+        check_count("network.depth", self.depth)
+
+
+class Prepared(NamedTuple):
+    """All of a step that needs no gradient, so that checkpointing does not compute it twice."""
+
+    frame: Frame
+    walks: ops.Walks | None
+    spectrum: Tensor | None
+
+
+class Interlacer(nn.Module):
+    """Gives each free particle its next step. `integrator.roll` takes the steps."""
+
+    def __init__(self, settings: InterlacerSettings, geometry: ParticleSettings, motion: Motion) -> None:
+        super().__init__()
+        self.settings, self.geometry, self.motion = settings, geometry, motion
+        width, channels = settings.width, inputs.particle_channels(geometry)
+        local = {"grf": GRF_KINDS[settings.features], "message": "none", "unmasked": settings.features}
+        self.blocks = nn.ModuleList(
+            Block(
+                width,
+                settings.heads,
+                settings.encoding,
+                attention,
+                m=geometry.m,
+                wire_scale=settings.wire_scale,
+                key_width=settings.key_width,
+                max_length=geometry.max_length,
+                edge_channels=inputs.EDGE_CHANNELS if attention == "none" else None,
+            )
+            for attention in [local[settings.local], settings.features] * settings.depth
+        )
+        self.embed = nn.Sequential(
+            nn.Linear(channels + inputs.TOKEN_CHANNELS, 2 * width),
+            nn.ReLU(inplace=True),
+            nn.Linear(2 * width, width),
+        )
+        self.tell = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width, bias=False))
+        self.own = nn.Linear(channels + 3, width)
+        self.output = nn.Linear(width, 5)  # an acceleration, how far to follow the robot, whether to move
+        for weight in self.output.parameters():  # so that it starts at constant velocity
+            nn.init.zeros_(weight)
+
+    def prepare(self, state: State, seed: int) -> Prepared:
+        """The present frame's Geometry."""
+        geometry, settings = self.geometry, self.settings
+        frame, walks, spectrum = build_frame(state.history[:, -1], state.kinds, geometry), None, None
+        if settings.local == "grf":
+            walks = ops.sample_walks(
+                frame.graph, geometry.walkers, geometry.p_halt, geometry.max_length, seed
+            )
+        if settings.encoding == "wire":
+            spectrum = ops.spectral_coordinates(frame.graph, geometry.m, tolerance=1e-3).vectors
+        return Prepared(frame, walks, spectrum)
+
+    def forward(
+        self, state: State, coming: Float[Tensor, "batch n 3"], prepared: Prepared
+    ) -> Float[Tensor, "free 3"]:
+        """The steps of `prepared.frame`'s free rows, given where the driven particles go."""
+        frame, motion = prepared.frame, self.motion
+        found = inputs.features_of(state, coming, frame, self.geometry, motion)
+        tokens, context = self.embed(found.tokens), self._context(found.centres, prepared)
+        for block in self.blocks:
+            tokens = block(tokens, context)
+
+        rows, slots = frame.rows[: frame.free], frame.slots[: frame.free]
+        offsets = state.history[:, -1].flatten(0, 1)[rows] - found.centres.flatten(0, 1).index_select(
+            0, slots
+        )
+        hidden = self.own(torch.cat([found.particles, offsets * (2 / motion.gap)], 1))
+        hidden = hidden.add_(self.tell(tokens).flatten(0, 1).index_select(0, slots)).relu_()
+        with torch.autocast(hidden.device.type, enabled=False):
+            change, follow, move = self.output(hidden.to(offsets.dtype)).split([3, 1, 1], 1)
+        slip = (found.pushes - found.velocities) * min(1.0, motion.acceleration / motion.speed)
+        steps = found.velocities + motion.acceleration * change + follow * slip
+        steps = steps * (3 * move + 1).sigmoid() if self.settings.resting else steps
+        return steps if motion.dimensions == 3 else steps * steps.new_tensor([1, 1, 0])
+
+    def _context(self, centres: Tensor, prepared: Prepared) -> Context:
+        frame, edges = prepared.frame, None
+        if self.settings.local == "message":
+            features = inputs.edge_features(centres, frame, self.motion)
+            starts = torch.arange(len(features) + 1, device=features.device) * features.shape[1]
+            sources, weights = inputs.neighbour_slots(frame).flatten(), frame.graph.weights.flatten()
+            edges = ops.Edges(starts, sources, features.flatten(0, 1), weights)
+        mask = None if min(frame.graph.counts) == frame.mask.shape[1] else frame.mask
+        return Context(
+            centres / self.motion.extent, prepared.spectrum, mask, edges=edges, walks=prepared.walks
+        )
+
+    def hidden_matrices(self) -> list[Tensor]:
+        """The weights that neither read raw features nor give the answer: Muon's share."""
+        return linear_weights(self.embed[-1], self.blocks, self.tell)

@@ -1,0 +1,80 @@
+"""Train an Interlacer on its own rollouts."""
+
+import torch
+from torch import Tensor
+
+from pcloud.data.windows import Windows
+from pcloud.errors import InputError
+from pcloud.geometry.particles import Motion, ParticleSettings
+from pcloud.inference.model_file import ModelFile
+from pcloud.io.episodes import FREE
+from pcloud.models import Interlacer, InterlacerSettings
+from pcloud.models.integrator import roll
+from pcloud.tasks.optimiser import Optimisation
+from pcloud.tasks.task import Task
+
+MOVING = 0.2  # in typical steps: a particle that gets this far within a window moves
+
+
+class Dynamics(Task):
+    """The distance from the truth after each step. The few particles that move weigh as much as the rest."""
+
+    network: Interlacer
+
+    def __init__(self, file: ModelFile, optimisation: Optimisation, checkpointing: bool) -> None:
+        super().__init__(file, optimisation)
+        self.checkpointing = checkpointing
+
+    def training_step(self, batch: Windows, index: int) -> Tensor:
+        errors, moving, still = self._errors(batch, int(torch.randint(2**31, ())))
+        # Errors add up from step to step, and late ones must not drown the early ones.
+        sizes = self.network.motion.acceleration * torch.arange(1, len(errors) + 1, device=errors.device)
+        loss = self._loss((errors / sizes[:, None, None]).mean(0), moving, still)
+        self._log(1, train_loss=loss)
+        return loss
+
+    def validation_step(self, batch: Windows, index: int) -> None:
+        errors, moving, still = self._errors(batch, 0)
+        self._log(1, val_loss=self._loss(errors.mean(0), moving, still) / self.network.motion.speed)
+        for name, rows in {"val_error": moving, "val_drift": still}.items():
+            self.log(name, errors[-1][rows].mean().nan_to_num(), prog_bar=True, batch_size=1, sync_dist=True)
+
+    def _errors(self, batch: Windows, seed: int) -> tuple[Tensor, Tensor, Tensor]:
+        """(steps, batch, n) distances, and which free particles move and which do not."""
+        truth, motion = batch.future.transpose(0, 1), self.network.motion
+        try:
+            predicted = torch.stack(list(roll(self.network, batch.state, truth, seed, self.checkpointing)))
+        except InputError as error:
+            raise InputError(
+                f"{error}, in epoch {self.current_epoch + 1}; the run folder keeps the epoch before. Lower "
+                "the rates under model.optimisation"
+            ) from error
+        errors = ((predicted - truth).square().sum(3) + (1e-3 * motion.acceleration) ** 2).sqrt()
+        moved = (truth - batch.state.history[:, -1]).square().sum(3).amax(0) > (MOVING * motion.speed) ** 2
+        return errors, moved & (batch.state.kinds == FREE), ~moved & (batch.state.kinds == FREE)
+
+    @staticmethod
+    def _loss(errors: Tensor, moving: Tensor, still: Tensor) -> Tensor:
+        least = 0.1 * (moving.sum() + still.sum())  # a handful of particles must not decide a batch
+        return torch.stack(
+            [(errors * rows).sum() / rows.sum().clamp(min=least) for rows in (moving, still)]
+        ).sum()
+
+
+def make_dynamics_task(
+    geometry: ParticleSettings,
+    motion: Motion,
+    network: InterlacerSettings = InterlacerSettings(),
+    optimisation: Optimisation = Optimisation(),
+    checkpointing: bool = False,
+) -> Task:
+    """A new Interlacer, with its loss and optimiser.
+
+    Args:
+        geometry: the data's geometry settings.
+        motion: its statistics.
+        network: the architecture.
+        optimisation: learning rates and their schedule.
+        checkpointing: hold one unrolled step's activations at a time, for a third more computing.
+    """
+    return Dynamics(ModelFile(Interlacer(network, geometry, motion), {}, {}), optimisation, checkpointing)
