@@ -1,4 +1,4 @@
-"""`pcloud eval`: score a model or check its invariance, and write the report."""
+"""`pcloud eval`: score a model, roll it out or check its invariance, and write the report."""
 
 from __future__ import annotations
 
@@ -27,8 +27,15 @@ def _ids(text: str) -> list[int]:
 
 
 def _parser() -> Parser:
-    shared = Parser(add_help=False)
-    shared.add_argument("model", help="a shipped name such as modelnet40, a model file or a run folder")
+    common = Parser(add_help=False)
+    common.add_argument("model", help="a shipped name such as modelnet40, a model file or a run folder")
+    common.add_argument("--backend", help="the neighbour search: auto, kdtree or faiss")
+    common.add_argument(
+        "-o", "--out", type=Path, help="the report's folder (default: the run folder, or reports/MODEL)"
+    )
+    common.add_argument("--json", action="store_true", help="print one JSON object")
+
+    shared = Parser(add_help=False, parents=[common])
     for key, text in {
         "root": "the dataset's folder or archive, or one scene's file (default datasets/NAME)",
         "name": "as in training, such as modelnet40, class-folders or scenes (default: the model's own)",
@@ -42,12 +49,7 @@ def _parser() -> Parser:
         "--data.unlabelled", dest="unlabelled", type=_ids, help="ids that do not count, such as '[0,7]'"
     )
     shared.add_argument("--split", choices=("test", "validation"), default="test", help="default test")
-    shared.add_argument("--backend", help="the neighbour search: auto, kdtree or faiss")
     shared.add_argument("--seed", type=int, default=0, help="for random rotations and other changes")
-    shared.add_argument(
-        "-o", "--out", type=Path, help="the report's folder (default: the run folder, or reports/MODEL)"
-    )
-    shared.add_argument("--json", action="store_true", help="print one JSON object")
 
     parser = Parser(prog="pcloud eval", description="Evaluate a model, and write an HTML report.")
     checks = parser.add_subparsers(dest="check", required=True)
@@ -76,52 +78,93 @@ def _parser() -> Parser:
     check.add_argument(
         "--agreement", type=float, default=0.998, help="the least share of same labels (default 0.998)"
     )
+    _add_rollout(checks.add_parser("rollout", parents=[common], help="a dynamics model's error by horizon"))
     return parser
 
 
+def _add_rollout(parser: Parser) -> None:
+    parser.add_argument("--data.root", dest="root", help="a folder of episodes, or one .h5 or .npz file")
+    parser.add_argument(
+        "--data.up", dest="up", default="z", help="the axis that points up in the animation (default z)"
+    )
+    parser.add_argument(
+        "--split",
+        type=lambda name: "valid" if name == "validation" else name,
+        choices=("test", "valid", "train"),
+        default="test",
+        help="default test",
+    )
+    parser.add_argument("--start", type=int, help="the last frame given, from 0 (default: the model's own)")
+    parser.add_argument("--steps", type=count, help="how many frames to predict (default: the model's own)")
+    parser.add_argument("--episodes", type=count, help="score only the first so many that are long enough")
+    parser.add_argument(
+        "--moved", type=positive, default=0.01, help="how far counts as moved, in data units (default 0.01)"
+    )
+    parser.add_argument("--show", help="the episode to animate (default: the first in which something moves)")
+
+
 def run(arguments: list[str]) -> int:
-    """Run one check. The exit code is 1 if the model is not invariant."""
+    """Run one check. The exit code is 1 if the model is not invariant, or a rollout diverges."""
     options = _parser().parse_args(arguments)
-    check_count("--seed", options.seed, least=0)
+    for flag in ("seed", "start"):
+        check_count(f"--{flag}", getattr(options, flag, None) or 0, least=0)
 
     from pcloud.cli.score_scenes import scene_score
-    from pcloud.inference import SceneSegmenter
+    from pcloud.inference import SceneSegmenter, Simulator
     from pcloud.inference.loading import MODEL_FILE, load, locate
-    from pcloud.report import tables
     from pcloud.report.page import write_report
 
     path = locate(options.model)
     model = load(path, backend=options.backend)
+    if isinstance(model, Simulator) and options.check != "rollout":
+        raise InputError(f"{options.model} is a dynamics model, which has no labels; use eval rollout")
+    if options.check == "rollout" and not isinstance(model, Simulator):
+        raise InputError(f"rollout is for dynamics models, and {options.model} gives labels; use eval score")
     folder = options.out or (path.parent if path.name == MODEL_FILE else Path("reports", path.stem))
     summary: dict[str, Any] = {
         "model": options.model,
         "weights": hashlib.sha256(path.read_bytes()).hexdigest()[:16],
     }
     section = _section(model, options)
-    if isinstance(model, SceneSegmenter):
+    if isinstance(model, Simulator):
+        from pcloud.cli.score_rollouts import rollout_score
+
+        summary |= rollout_score(model, options, folder / section)
+    elif isinstance(model, SceneSegmenter):
         summary |= scene_score(model, options, folder / section)
     else:
         summary |= _check_shapes(model, options, folder / section)
-    if options.check == "score":
-        table, headline = tables.score_table(summary), tables.score_headline(summary)
-    else:
-        table, headline = tables.invariance_table(summary), tables.invariance_headline(summary)
 
     report = write_report(folder, section, summary)
     if options.json:
         print_json({**summary, "report": str(report)})
     else:
+        table, lines = _text(options.check, summary)
         print_table(table[0], table[1:])
-        lines = [*summary.get("failures", []), *tables.score_remarks(summary), headline]
         print("", *map(plain, lines), sep="\n")
-        note(f"Report: {report}")
-    return 0 if summary.get("passed", True) else FAILED
+        for name, file in {**summary.get("files", {}), "report": report}.items():
+            note(f"{name.capitalize()}: {file}")
+    return 0 if summary.get("passed", True) and not summary.get("diverged") else FAILED
+
+
+def _text(check: str, summary: dict[str, Any]) -> tuple[list[list[str]], list[str]]:
+    """A table, and the lines below it, of which the last is the headline."""
+    from pcloud.report import rollout_tables, tables
+
+    if check == "rollout":
+        lines = [*rollout_tables.remarks(summary), rollout_tables.headline(summary)]
+        return rollout_tables.table(summary), lines
+    if check == "score":
+        return tables.score_table(summary), [*tables.score_remarks(summary), tables.score_headline(summary)]
+    return tables.invariance_table(summary), [*summary["failures"], tables.invariance_headline(summary)]
 
 
 def _section(model: object, options: Namespace) -> str:
     """The name of this check's part of the report."""
     from pcloud.inference import Segmenter
 
+    if options.check == "rollout" and options.split != "test":
+        return f"rollout-{options.split}"
     if options.check != "score":
         return options.check
     marks = {
