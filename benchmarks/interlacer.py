@@ -10,6 +10,7 @@ import statistics
 import time
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from scipy.spatial import KDTree
 from timing import arguments, race, surface
@@ -114,7 +115,9 @@ def main() -> None:
             costs.append(pool.apply(cost, (count,)))
         print(f"A training step on {count:,} particles: {costs[-1][0]:.2f} s and {costs[-1][1]:.2f} GB")
     print(
-        f"That is {costs[1][0] / costs[0][0]:.1f} times the time and {costs[1][1] / costs[0][1]:.1f} times the memory."
+        "Ten times the particles: {:.1f} times the time, {:.1f} times the memory".format(
+            *np.divide(*costs[::-1])
+        )
     )
 
     keep_freed_memory()  # as the train command does; it helps every rival alike

@@ -14,6 +14,7 @@ data:
   steps: 200
   geometry:
     spacing: 0.025
+    pieces: 0.02
   augmentation:
     about: z
     mirror: x

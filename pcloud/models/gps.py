@@ -11,7 +11,7 @@ from pcloud.errors import InputError, check_choice, check_count
 from pcloud.geometry import Topology
 from pcloud.models.walks import walks_for
 from pcloud.nn import Block, Context
-from pcloud.ops import max_over_groups
+from pcloud.ops import max_over_groups, mean_over_groups
 
 Output = Literal["node", "graph"]
 
@@ -109,5 +109,8 @@ class GpsNetwork(nn.Module):
             return self.head(nodes)
         sizes = torch.tensor(topology.sizes, device=nodes.device)
         graphs = torch.repeat_interleave(sizes)
-        means = nodes.new_zeros(len(sizes), nodes.shape[1]).index_add(0, graphs, nodes / sizes[graphs, None])
-        return self.head(torch.cat([means, max_over_groups(nodes, graphs, len(sizes))], 1))
+        pooled = [
+            pool(nodes.float() if nodes.itemsize < 4 else nodes, graphs, len(sizes))
+            for pool in (mean_over_groups, max_over_groups)
+        ]
+        return self.head(torch.cat(pooled, 1).to(nodes.dtype))

@@ -33,9 +33,10 @@ def roll(
         InputError: a step is not finite.
     """
     driven = (state.kinds == DRIVEN)[..., None]
+    pieces = network.pieces(state)
     for number, coming in enumerate(script):
         now = state.history[:, -1]
-        coming, prepared = torch.where(driven, coming, now), network.prepare(state, seed + number)
+        coming, prepared = torch.where(driven, coming, now), network.prepare(state, pieces, seed + number)
         if checkpointing and torch.is_grad_enabled():
             steps = checkpoint(network, state, coming, prepared, use_reentrant=False)
         else:

@@ -12,6 +12,7 @@ from pcloud.errors import check_choice, check_count
 from pcloud.geometry.particles import Frame, Motion, ParticleSettings, build_frame
 from pcloud.geometry.particles import features as inputs
 from pcloud.geometry.particles.features import State
+from pcloud.geometry.particles.pieces import find_pieces
 from pcloud.models.pct import linear_weights
 from pcloud.nn import Block, Context
 
@@ -86,16 +87,27 @@ class Interlacer(nn.Module):
             nn.ReLU(inplace=True),
             nn.Linear(2 * width, width),
         )
+        self.shares = nn.ModuleList(
+            nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width, bias=False))
+            for _ in range(settings.depth * bool(geometry.pieces))
+        )
         self.tell = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width, bias=False))
         self.own = nn.Linear(channels + 3, width)
-        self.output = nn.Linear(width, 5)  # an acceleration, how far to follow the robot, whether to move
+        self.output = nn.Linear(width, 6)
         for weight in self.output.parameters():  # so that it starts at constant velocity
             nn.init.zeros_(weight)
 
-    def prepare(self, state: State, seed: int) -> Prepared:
+    def pieces(self, state: State) -> Tensor:
+        """Each particle's piece, for a whole rollout."""
+        reach = self.geometry.pieces
+        if not reach:
+            return torch.zeros(state.kinds.shape, dtype=torch.long)
+        return find_pieces(state._replace(colors=state.colors * self.geometry.colors), reach)
+
+    def prepare(self, state: State, pieces: Tensor, seed: int) -> Prepared:
         """The present frame's Geometry."""
         geometry, settings = self.geometry, self.settings
-        frame, walks, spectrum = build_frame(state.history[:, -1], state.kinds, geometry), None, None
+        frame, walks, spectrum = build_frame(state.history[:, -1], state.kinds, pieces, geometry), None, None
         if settings.local == "grf":
             walks = ops.sample_walks(
                 frame.graph, geometry.walkers, geometry.p_halt, geometry.max_length, seed
@@ -111,21 +123,35 @@ class Interlacer(nn.Module):
         frame, motion = prepared.frame, self.motion
         found = inputs.features_of(state, coming, frame, self.geometry, motion)
         tokens, context = self.embed(found.tokens), self._context(found.centres, prepared)
-        for block in self.blocks:
+        for number, block in enumerate(self.blocks):
             tokens = block(tokens, context)
+            if self.shares and number % 2 == 0:
+                most = ops.max_over_groups(tokens.flatten(0, 1), frame.pieces, frame.piece_count)
+                tokens = tokens + self.shares[number // 2](most).index_select(0, frame.pieces).view_as(tokens)
 
-        rows, slots = frame.rows[: frame.free], frame.slots[: frame.free]
-        offsets = state.history[:, -1].flatten(0, 1)[rows] - found.centres.flatten(0, 1).index_select(
-            0, slots
-        )
+        slots, here = frame.slots[: frame.free], state.history[:, -1].flatten(0, 1)[frame.rows[: frame.free]]
+        offsets = here - found.centres.flatten(0, 1).index_select(0, slots)
         hidden = self.own(torch.cat([found.particles, offsets * (2 / motion.gap)], 1))
         hidden = hidden.add_(self.tell(tokens).flatten(0, 1).index_select(0, slots)).relu_()
         with torch.autocast(hidden.device.type, enabled=False):
-            change, follow, move = self.output(hidden.to(offsets.dtype)).split([3, 1, 1], 1)
+            steps = self._steps(self.output(hidden.to(here.dtype)), here, found, frame)
+        return steps if motion.dimensions == 3 else steps * steps.new_tensor([1, 1, 0])
+
+    def _steps(self, outputs: Tensor, here: Tensor, found: inputs.Features, frame: Frame) -> Tensor:
+        """From an acceleration, how far to follow the robot, and logits of moving and of rigidity."""
+        motion, (change, follow, logits) = self.motion, outputs.split([3, 1, 2], 1)
         slip = (found.pushes - found.velocities) * min(1.0, motion.acceleration / motion.speed)
         steps = found.velocities + motion.acceleration * change + follow * slip
-        steps = steps * (3 * move + 1).sigmoid() if self.settings.resting else steps
-        return steps if motion.dimensions == 3 else steps * steps.new_tensor([1, 1, 0])
+        if self.geometry.pieces:
+            pieces = frame.pieces[frame.slots[: frame.free]]
+            shared = ops.mean_over_groups(logits, pieces, frame.piece_count).index_select(0, pieces)
+            rigidity = (3 * shared[:, 1:]).sigmoid()
+            logits = logits.lerp(shared, rigidity)
+        steps = steps * (3 * logits[:, :1] + 1).sigmoid() if self.settings.resting else steps
+        if not self.geometry.pieces:
+            return steps
+        rigid = ops.rigid_steps(here / motion.gap, steps / motion.gap, pieces, frame.piece_count) * motion.gap
+        return steps.lerp(rigid, rigidity)
 
     def _context(self, centres: Tensor, prepared: Prepared) -> Context:
         frame, edges = prepared.frame, None
@@ -141,4 +167,4 @@ class Interlacer(nn.Module):
 
     def hidden_matrices(self) -> list[Tensor]:
         """The weights that neither read raw features nor give the answer: Muon's share."""
-        return linear_weights(self.embed[-1], self.blocks, self.tell)
+        return linear_weights(self.embed[-1], self.blocks, self.shares, self.tell)

@@ -9,7 +9,8 @@ from pcloud.ops.kmip import kmip_attention
 from pcloud.ops.knn import knn_graph, nearest_neighbours
 from pcloud.ops.planes import tangent_planes
 from pcloud.ops.pooled_mlp import pooled_mlp
-from pcloud.ops.pooling import max_over_groups, max_over_members
+from pcloud.ops.pooling import max_over_groups, max_over_members, mean_over_groups
+from pcloud.ops.rigid import rigid_steps
 from pcloud.ops.rotary import rotate_pairs
 from pcloud.ops.spectral import Spectrum, spectral_coordinates
 from pcloud.ops.top_keys import TopKeys, top_keys
@@ -31,8 +32,10 @@ __all__ = [
     "knn_graph",
     "max_over_groups",
     "max_over_members",
+    "mean_over_groups",
     "nearest_neighbours",
     "pooled_mlp",
+    "rigid_steps",
     "rotate_pairs",
     "sample_walks",
     "spectral_coordinates",

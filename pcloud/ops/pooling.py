@@ -40,6 +40,14 @@ class _Maximum(torch.autograd.Function):
         return spread.view(gradient.dtype)
 
 
+def mean_over_groups(
+    features: Float[Tensor, "rows channels"], groups: Int[Tensor, " rows"], count: int
+) -> Float[Tensor, "count channels"]:
+    """The mean over the rows of each of `count` groups; zero for a group without rows."""
+    sums = features.new_zeros(count, features.shape[1]).index_add_(0, groups, features)
+    return sums / groups.bincount(minlength=count).clamp(min=1)[:, None]
+
+
 def max_over_groups(
     features: Float[Tensor, "rows channels"], groups: Int[Tensor, " rows"], count: int
 ) -> Float[Tensor, "count channels"]:

@@ -5,11 +5,12 @@ import torch
 from pcloud import InputError
 from pcloud.geometry.particles import PADDING, Motion, ParticleSettings, build_frame
 from pcloud.geometry.particles.features import State
+from pcloud.geometry.particles.pieces import find_pieces
 from pcloud.inference import Simulator
 from pcloud.inference.model_file import ModelFile
 from pcloud.models import Interlacer, InterlacerSettings
 from pcloud.models.integrator import roll
-from tests.support import blob
+from tests.support import blob, lattice
 
 MOTION = Motion(speed=0.05, acceleration=0.01, gap=0.3, extent=1.0, dt=0.1)
 VARIANTS = [
@@ -23,7 +24,7 @@ VARIANTS = [
 
 def network_of(settings=None, spacing=0.0, motion=MOTION):
     settings = InterlacerSettings(width=16, depth=1, key_width=8, **settings or {})
-    network = Interlacer(settings, ParticleSettings(spacing=spacing), motion)
+    network = Interlacer(settings, ParticleSettings(spacing=spacing, pieces=1.5 * spacing), motion)
     torch.nn.init.normal_(network.output.weight, std=0.3)
     return network
 
@@ -100,8 +101,13 @@ def test_an_untrained_network_goes_on_at_constant_velocity():
 
 def test_tokens_are_voxels_of_one_kind_near_what_is_free():
     points = torch.tensor([[0.0, 0, 0], [0.1, 0, 0], [0.2, 0, 0], [1, 0, 0], [9, 0, 0], [7, 0, 0]])[None]
-    frame = build_frame(points, torch.tensor([[1, 0, 0, 1, 1, 2]]), ParticleSettings(spacing=1.0))
-    assert (frame.rows.tolist(), frame.free, frame.slots.tolist()) == ([1, 2, 0, 3], 2, [0, 0, 1, 2])
+    frame = build_frame(
+        points,
+        torch.tensor([[1, 0, 0, 1, 1, 2]]),
+        torch.zeros(1, 6, dtype=torch.long),
+        ParticleSettings(spacing=1.0),
+    )
+    assert (frame.rows.tolist(), frame.free, frame.slots.tolist()) == ([1, 2, 0, 3], 2, [2, 2, 0, 1])
     assert frame.nearest.tolist() == [[5, 5], [0, 0]]  # the robot is felt although it has no token
 
 
@@ -111,6 +117,15 @@ def test_tiny_coincident_scenes_and_scenes_without_some_kind_roll(kinds, local):
     script = np.zeros((2, kinds.count(2), 3))
     future = model_of({"local": local}).rollout(np.zeros((3, len(kinds), 3)), kinds, script)
     assert future.shape == (2, len(kinds), 3) and np.isfinite(future).all()
+
+
+def test_things_are_told_apart_by_gaps_and_by_colour():
+    cube = torch.tensor(lattice(4, 4, 4)).float()
+    points = torch.cat([cube + torch.tensor([shift, 0, 0]) for shift in (0, 4, 8, 15)])
+    colors = torch.zeros(1, 256, 4)
+    colors[0, 128:] = 1
+    pieces = find_pieces(State(points[None, None], torch.zeros(1, 256), colors), 1.5).view(4, 64)
+    assert (pieces == pieces[:, :1]).all() and pieces[0, 0] == pieces[1, 0] and len(pieces.unique()) == 3
 
 
 def test_a_rollout_that_blows_up_names_the_step():

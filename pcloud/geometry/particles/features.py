@@ -10,9 +10,10 @@ from torch.nn.functional import one_hot, pad
 from pcloud.geometry.particles.frame import Frame
 from pcloud.geometry.particles.settings import Motion, ParticleSettings
 from pcloud.io.episodes import DRIVEN, FREE
+from pcloud.ops import mean_over_groups
 
 NEAR_CHANNELS = 15
-TOKEN_CHANNELS = 12
+TOKEN_CHANNELS = 15
 EDGE_CHANNELS = 4
 
 
@@ -68,7 +69,8 @@ def features_of(
         pad(near, (0, 0, 0, len(kinds) - frame.free)),
     ]
     members = torch.cat([*parts, here], 1)
-    tokens, centres = _means(members, frame).split([members.shape[1] - 3, 3], 2)
+    means = mean_over_groups(members, frame.slots, frame.mask.numel()).unflatten(0, frame.mask.shape)
+    tokens, centres = means.split([members.shape[1] - 3, 3], 2)
     tokens = torch.cat([tokens, _surroundings(tokens, centres, settings, frame, motion)], 2)
     return Features(members[: frame.free, :-3], tokens, centres, velocities[: frame.free], pushes)
 
@@ -88,12 +90,6 @@ def _near(offsets: Tensor, relative: Tensor, jolts: Tensor, motion: Motion) -> T
     return torch.cat([*(2 * directions), *(4 * closeness - 2), 2 * moves], 1)
 
 
-def _means(members: Tensor, frame: Frame) -> Tensor:
-    sums = members.new_zeros(frame.mask.numel(), members.shape[1]).index_add_(0, frame.slots, members)
-    sizes = frame.slots.bincount(minlength=len(sums)).clamp(min=1)
-    return (sums / sizes[:, None]).unflatten(0, frame.mask.shape)
-
-
 def neighbour_slots(frame: Frame) -> Int[Tensor, "batch tokens k"]:
     """The graph's indices, over the flattened batch."""
     batch, count = frame.mask.shape
@@ -103,12 +99,14 @@ def neighbour_slots(frame: Frame) -> Int[Tensor, "batch tokens k"]:
 def _surroundings(
     tokens: Tensor, centres: Tensor, settings: ParticleSettings, frame: Frame, motion: Motion
 ) -> Tensor:
-    """A token's place and velocity against its neighbours', and its place among the free and the driven."""
+    """Place and velocity against the neighbours'; place in the piece, among the free and among the driven."""
     own = torch.cat([centres * (2 / motion.gap), 3 * tokens[..., :3]], 2)
     slots, weights = neighbour_slots(frame), frame.graph.weights.to(own.dtype)
     others = own.flatten(0, 1).index_select(0, slots.flatten()).view(*slots.shape, 6)
     local = ((others - own[:, :, None]) * weights[..., None]).sum(2) / (weights.sum(2, keepdim=True) + 0.1)
-    places = []
+    flat = centres.flatten(0, 1)
+    arms = flat - mean_over_groups(flat, frame.pieces, frame.piece_count).index_select(0, frame.pieces)
+    places = [arms.view_as(centres) / motion.gap]
     for kind in (FREE, DRIVEN):
         shares = tokens[..., 3 * settings.history + kind, None].detach()
         total = shares.sum(1, keepdim=True)

@@ -15,7 +15,7 @@ from pcloud.ops import KnnGraph, knn_graph
 
 PADDING = -1  # the kind of the rows that fill up a batch
 REACH = 2.0  # in voxels: what is not free, and is farther than this from all that is, gets no token
-AXIS_BITS = 15  # of a voxel's key; the outermost voxels take all that lies beyond
+AXIS_BITS = 13  # of a voxel's key; the outermost voxels take all that lies beyond
 
 
 class Frame(NamedTuple):
@@ -27,10 +27,15 @@ class Frame(NamedTuple):
     nearest: Int[Tensor, "2 free"]  # the nearest driven and static rows; its own where there is none
     mask: Bool[Tensor, "batch tokens"]
     graph: KnnGraph
+    pieces: Int[Tensor, " slots"]  # numbered over the batch; each kind is apart, and so is the padding
+    piece_count: int
 
 
 def build_frame(
-    positions: Float[Tensor, "batch n 3"], kinds: Int[Tensor, "batch n"], settings: ParticleSettings
+    positions: Float[Tensor, "batch n 3"],
+    kinds: Int[Tensor, "batch n"],
+    pieces: Int[Tensor, "batch n"],
+    settings: ParticleSettings,
 ) -> Frame:
     """The Geometry of finite positions near the origin. Each scene needs a free particle."""
     batch, count = kinds.shape
@@ -38,9 +43,11 @@ def build_frame(
     # A fourth coordinate sets the scenes far apart, so that one search serves them all.
     points = np.empty((batch * count, 4))
     points[:, :3] = positions.detach().flatten(0, 1).cpu().numpy()
-    scenes, apart = (
-        np.arange(batch * count) // count,
-        8 * np.abs(points[:, :3]).max() + 8 * settings.spacing + 1,
+    scenes = np.arange(batch * count) // count
+    apart = 8 * np.abs(points[:, :3]).max() + 8 * settings.spacing + 1
+    groups = _ranks(
+        scenes * (count + 3)
+        + np.where(flat_kinds == FREE, 3 + pieces.numpy().ravel(), flat_kinds + (flat_kinds < 0))
     )
     points[:, 3] = scenes * apart
     free, static, driven = (np.flatnonzero(flat_kinds == kind) for kind in (FREE, STATIC, DRIVEN))
@@ -49,7 +56,7 @@ def build_frame(
     rows = np.flatnonzero(flat_kinds != PADDING)
     tokens, centres = np.arange(len(rows)), points[rows]
     if settings.spacing:
-        rows, tokens, centres = _pool(points, flat_kinds, scenes, rows, settings.spacing)
+        rows, tokens, centres = _pool(points, flat_kinds, groups, rows, settings.spacing)
     owners = np.rint(centres[:, 3] / apart).astype(np.int64)
     lengths = np.bincount(owners, minlength=batch)
     places = np.arange(len(owners)) - (lengths.cumsum() - lengths)[owners] + owners * lengths.max()
@@ -64,9 +71,25 @@ def build_frame(
     )
     order = np.argsort(flat_kinds[rows] != FREE, kind="stable")
     mask = np.arange(lengths.max()) < lengths[:, None]
+    owned = np.zeros(mask.size, np.int64)
+    owned[places[tokens]] = 1 + groups[rows]
+    owned = _ranks(owned)
+    slots = tensor(places[tokens[order]])
     return Frame(
-        tensor(rows[order]), len(free), tensor(places[tokens[order]]), tensor(nearest), tensor(mask), graph
+        tensor(rows[order]),
+        len(free),
+        slots,
+        tensor(nearest),
+        tensor(mask),
+        graph,
+        tensor(owned),
+        int(owned.max()) + 1,
     )
+
+
+def _ranks(numbers: np.ndarray) -> np.ndarray:
+    """Small whole numbers without their gaps."""
+    return (np.bincount(numbers) > 0).cumsum()[numbers] - 1
 
 
 def _search(points: np.ndarray, queries: np.ndarray, reach: float) -> np.ndarray:
@@ -84,16 +107,17 @@ def _nearest(points: np.ndarray, rows: np.ndarray, others: np.ndarray, apart: fl
 
 
 def _pool(
-    points: np.ndarray, kinds: np.ndarray, scenes: np.ndarray, rows: np.ndarray, spacing: float
+    points: np.ndarray, kinds: np.ndarray, groups: np.ndarray, rows: np.ndarray, spacing: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The rows that take part, their voxels, and the voxels' centres in the order of the scenes."""
-    own, keys = points[rows].T, scenes[rows] * 4 + kinds[rows]
+    own, keys = points[rows].T, groups[rows]
     for axis in range(3):
         cells = (own[axis] / spacing + (OFFSET[axis] + 2 ** (AXIS_BITS - 1))).clip(0, 2**AXIS_BITS - 1)
         keys = (keys << AXIS_BITS) + cells.astype(np.int64)
-    keys, voxels, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    _, voxels, sizes = np.unique(keys, return_inverse=True, return_counts=True)
     centres = np.stack([np.bincount(voxels, axis) / sizes for axis in own], 1)
-    kept = (keys >> 3 * AXIS_BITS) % 4 == FREE
+    kept = np.zeros(len(sizes), bool)
+    kept[voxels] = kinds[rows] == FREE
     kept[~kept] = _search(centres[kept], centres[~kept], REACH * spacing) < kept.sum()
     members = kept[voxels]
     return rows[members], (kept.cumsum() - 1)[voxels[members]], centres[kept]

@@ -16,6 +16,8 @@ class ParticleSettings:
         history: frames that a step looks at, the present one included.
         spacing: with 0, each particle is a token. Otherwise the particles of one kind in a voxel of this
             size share a token, so that a neighbourhood does not shrink as the particles get denser.
+        pieces: if not 0, free particles farther apart than this, or of another colour, are separate pieces.
+            A piece's tokens then share what they learn, and the network may move it as a rigid body.
         colors: read the particles' colours, if the training data has them.
         k: neighbours of each token in the graph.
         backend: the neighbour search. All give the same result.
@@ -27,6 +29,7 @@ class ParticleSettings:
 
     history: int = 3
     spacing: float = 0.0
+    pieces: float = 0.0
     colors: bool = True
     k: int = 6
     backend: Backend = "auto"
@@ -40,8 +43,9 @@ class ParticleSettings:
         for name in ("k", "walkers", "max_length", "m"):
             check_count(f"geometry.{name}", getattr(self, name))
         check_choice("geometry.backend", self.backend, get_args(Backend))
-        if not 0 <= self.spacing < math.inf:
-            raise InputError(f"geometry.spacing must be 0, or a size in the data's units, not {self.spacing}")
+        for name, size in {"spacing": self.spacing, "pieces": self.pieces}.items():
+            if not 0 <= size < math.inf:
+                raise InputError(f"geometry.{name} must be 0, or a size in the data's units, not {size}")
         if not 0 <= self.p_halt < 1:
             raise InputError(f"geometry.p_halt must be from 0 to below 1, not {self.p_halt}")
 
