@@ -57,3 +57,7 @@ benchmarks: setup
 	$(BIN)/python benchmarks/spectral.py
 	$(BIN)/python benchmarks/predict.py
 	$(BIN)/python benchmarks/reading.py
+	$(BIN)/python benchmarks/kmip.py
+	$(BIN)/python benchmarks/scenes.py step
+	$(BIN)/python benchmarks/grf.py
+	$(BIN)/python benchmarks/interlacer.py

@@ -11,6 +11,11 @@ data:
   augmentation:
     thin: 0.75
 model:
+  votes: 3
+  strata:  # as IGN defines low, medium and high vegetation
+    ground: 2
+    classes: [3, 4, 5]
+    heights: [0.5, 1.5]
   optimisation:
     learning_rate: 0.004
     muon_rate: 0.008

@@ -60,6 +60,7 @@ def _parser() -> Parser:
         "--scale", "--data.scale", type=positive, help="metres in a unit of the scenes (default: as trained)"
     )
     score.add_argument("--memory", type=positive, help="GB past which a scene is cut into tiles (default 4)")
+    score.add_argument("--votes", type=count, help="passes over the turned scene (default: the model's own)")
     check = checks.add_parser(
         "invariance", parents=[shared], help="exit 1 if moving a cloud changes the model"
     )
@@ -200,7 +201,7 @@ def _open_split(model: Classifier | Segmenter, options: Namespace) -> tuple[str,
     name = options.name or trained.get("name", "modelnet40")
     if name in SCENE_SETS:
         raise InputError(f"{name} holds scenes, but {options.model} takes one object at a time")
-    for flag in ("scale", "memory"):
+    for flag in ("scale", "memory", "votes"):
         if getattr(options, flag, None) is not None:
             raise InputError(f"--{flag} is for scene segmenters, and {options.model} takes one object")
     if options.unlabelled is not None and name != "labelled-files":

@@ -32,7 +32,7 @@ class SceneLabelling:
             if getattr(options, flag) is not None:
                 raise InputError(f"--{flag} is for {kind}, and {options.model} is a scene segmenter")
         self.model, self.up, self.scale = model, options.up, options.scale or 1.0
-        self.memory = options.memory or MEMORY
+        self.effort = {"memory": options.memory or MEMORY, "votes": options.votes}
         self.outputs = LabelledOutputs(options, inputs, (*WRITABLE, label_file.SUFFIX))
 
     def answer(self, file: str, cloud: PointCloud) -> tuple[dict[str, Any], Labelling]:
@@ -43,7 +43,7 @@ class SceneLabelling:
             note(f"{file}: it has no {' and no '.join(missing)}, which the model uses; expect more mistakes")
         if doubt:
             note(f"{file}: {doubt}")
-        result = self.model.predict(cloud, up=self.up, scale=self.scale, memory=self.memory, track=track)
+        result = self.model.predict(cloud, up=self.up, scale=self.scale, track=track, **self.effort)
         labels, confidence = result.labels, result.scores.max(axis=1)
         entry: dict[str, Any] = {
             "file": file,

@@ -61,6 +61,7 @@ def _parser() -> Parser:
     segmenters.add_argument("--field", help="the name of the field that gets the labels (default label)")
     scenes.add_argument("--scale", type=positive, help="metres in a unit of the files, such as 0.001 for mm")
     scenes.add_argument("--memory", type=positive, help="GB past which a scene is cut into tiles (default 4)")
+    scenes.add_argument("--votes", type=count, help="passes over the turned scene (default: the model's own)")
     return parser
 
 
@@ -126,7 +127,7 @@ def _job(options: Namespace, inputs: list[Input]) -> Job:
         )
     if isinstance(model, SceneSegmenter):
         return SceneLabelling(model, options, inputs)
-    for flag in ("scale", "memory"):
+    for flag in ("scale", "memory", "votes"):
         if getattr(options, flag) is not None:
             raise InputError(
                 f"--{flag} is for scene segmenters; {options.model} takes one object, in any unit"

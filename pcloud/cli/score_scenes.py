@@ -41,14 +41,16 @@ def scene_score(model: SceneSegmenter, options: Namespace, stem: Path) -> dict[s
             doubt = doubt_about_units(scene.cloud, model.geometry.voxels[0], scenes.up, scale)
             doubts.append(doubt and f"{scene.name}: {doubt}")
 
-    memory = options.memory or MEMORY
-    result = score_scenes(model, scenes, rows, scale=scale, memory=memory, watch=watch, track=track)
+    memory, votes = options.memory or MEMORY, options.votes or model.votes
+    result = score_scenes(
+        model, scenes, rows, scale=scale, memory=memory, votes=votes, watch=watch, track=track
+    )
     draw_plans(gallery.plans, Path(f"{stem}-above.png"))
     shown = np.flatnonzero(result.confusion.any(axis=0) | result.confusion.any(axis=1))
     names = [plain(result.classes.names[row]) for row in shown]
     draw_confusion(result.confusion[np.ix_(shown, shown)], names, Path(f"{stem}-confusion.png"), percent=True)
     facts = {"dataset": name, "split": options.split, "up": scenes.up, "labels_from": scenes.labels_from}
-    return {**facts, "scale": scale, "units": doubts[0], **result.summary()}
+    return {**facts, "scale": scale, "votes": votes, "units": doubts[0], **result.summary()}
 
 
 def _check(options: Namespace) -> None:

@@ -13,6 +13,7 @@ from pcloud.data.scenes import Scene, Scenes
 from pcloud.data.shapes import UNLABELLED
 from pcloud.errors import InputError
 from pcloud.inference import SceneSegmenter
+from pcloud.inference.scenes import MEMORY
 from pcloud.progress import Track, silent
 
 
@@ -91,7 +92,8 @@ def score_scenes(
     rows: Sequence[int] | np.ndarray,
     *,
     scale: float = 1.0,
-    memory: float = 4.0,
+    memory: float = MEMORY,
+    votes: int | None = None,
     watch: Callable[[Comparison], None] | None = None,
     track: Track = silent,
 ) -> SceneScore:
@@ -103,6 +105,7 @@ def score_scenes(
         rows: which scenes to score, such as `scenes.unseen(...)`.
         scale: metres per unit of the files.
         memory: the budget of each prediction, in GB.
+        votes: its passes; by default the model's own.
         watch: is shown each scene, to draw it.
         track: reports progress.
 
@@ -115,7 +118,9 @@ def score_scenes(
     for step in track(range(len(rows)), "Scoring"):
         scene = scenes.read(rows[step])
         try:
-            labels = model.predict(scene.cloud, up=scenes.up, scale=scale, memory=memory, track=track).labels
+            labels = model.predict(
+                scene.cloud, up=scenes.up, scale=scale, memory=memory, votes=votes, track=track
+            ).labels
         except InputError as error:
             raise InputError(f"{scene.name}: {error}") from error
         truth = _positions(scene.labels, classes.places)

@@ -13,6 +13,7 @@ from pcloud.errors import InputError
 from pcloud.geometry import GeometrySettings
 from pcloud.geometry.particles import Motion, ParticleSettings
 from pcloud.geometry.scene import SceneSettings
+from pcloud.inference.strata import Strata
 from pcloud.io.atomic import replacing
 from pcloud.models import (
     Interlacer,
@@ -52,6 +53,8 @@ class ModelFile:
     training: dict[str, Any]
     up: str = "z"  # the axis that pointed up in the training data, which prediction assumes
     categories: dict[str, list[int]] = field(default_factory=dict)  # a segmenter's, with their part ids
+    strata: Strata | None = None  # a scene segmenter's
+    votes: int = 1  # the passes that a scene segmenter takes by default
 
     def save(self, path: Path) -> None:
         """Write the file, with weights in half precision wherever they fit."""
@@ -63,8 +66,11 @@ class ModelFile:
             "classes": list(self.names.items()),
             "categories": list(self.categories.items()),
             "up": self.up,
+            "votes": self.votes,
             "training": self.training,
         }
+        if self.strata:
+            description["strata"] = asdict(self.strata)
         if isinstance(self.network, Interlacer):
             description["motion"] = asdict(self.network.motion)
         tensors = {name: _compact(name, tensor) for name, tensor in self.network.state_dict().items()}
@@ -106,7 +112,11 @@ class ModelFile:
         network.load_state_dict(tensors)
         if not all(tensor.isfinite().all() for tensor in tensors.values()):
             raise ValueError("a weight is not finite")
-        return cls(network.eval(), names, description["training"], description.get("up", "z"), categories)
+        strata = Strata(**description["strata"]) if "strata" in description else None
+        if strata:
+            strata.check(names)
+        up, votes = description.get("up", "z"), int(description.get("votes", 1))
+        return cls(network.eval(), names, description["training"], up, categories, strata, votes)
 
 
 def _new_network(

@@ -5,7 +5,7 @@ import torch
 from numpy.typing import ArrayLike
 
 from pcloud.cloud import PointCloud
-from pcloud.errors import InputError
+from pcloud.errors import InputError, check_count
 from pcloud.geometry.scene import ScenePoints, SceneSettings, available_inputs, build_pyramid, scene_points
 from pcloud.geometry.scene.tiles import tiles
 from pcloud.geometry.voxels import voxelise
@@ -15,6 +15,7 @@ from pcloud.progress import Track, silent
 
 MEMORY = 4.0  # GB
 MARGIN = 6  # the overlap of tiles, in voxels of the coarsest level
+GOLDEN_ANGLE = 2.4  # radians
 
 
 class SceneSegmenter(Predictor):
@@ -29,6 +30,7 @@ class SceneSegmenter(Predictor):
         up: str | None = None,
         scale: float = 1.0,
         memory: float = MEMORY,
+        votes: int | None = None,
         track: Track = silent,
     ) -> Segmentation:
         """Label every point of a cloud or an (N, 3) array. A file's own classification is never read.
@@ -39,23 +41,35 @@ class SceneSegmenter(Predictor):
             scale: metres in one unit of the cloud, such as 0.001 for millimetres.
             memory: GB to work in, beside the cloud and the result. A scene that needs more is cut into
                 tiles that overlap, and attention then reaches across one tile only.
-            track: reports the progress over the tiles.
+            votes: passes to average, each with the scene turned against the voxel grid. One is fastest;
+                the default is `self.votes`.
+            track: reports the progress over the tiles and votes.
 
         Raises:
             InputError: the array is not (N, 3), no row is finite, or a setting is out of range.
         """
         if not memory > 0:
             raise InputError(f"memory must be a number of GB above zero, not {memory}")
+        votes = self.votes if votes is None else votes
+        check_count("votes", votes)
         cloud = cloud if isinstance(cloud, PointCloud) else PointCloud(cloud)  # type: ignore[arg-type]
         scene = scene_points(cloud, self.geometry.inputs, up or self.up, scale)
         margin = MARGIN * self.geometry.voxels[-1]
         parts = list(tiles(scene.points, margin, lambda rows: self._fits(scene.points, rows, memory * 1e9)))
         finite = np.flatnonzero(cloud.finite)
         labels, scores = np.full(len(cloud), SKIPPED), np.zeros((len(cloud), len(self.names)), np.float32)
-        for number in track(range(len(parts)), "Labelling"):
-            tile = parts[number]
-            found, rows = self.probabilities(scene.take(tile.rows))[: len(tile.core)], finite[tile.core]
+        passes = iter(track(range(len(parts) * votes), "Labelling"))
+        for tile in parts:
+            part, rows = scene.take(tile.rows), finite[tile.core]
+            found = sum(
+                self.probabilities(_turned(part, vote)) for vote, _ in zip(range(votes), passes, strict=False)
+            )
+            found = np.asarray(found) / votes
+            if self.strata:
+                self.strata.apply(part.points, found, list(self.names))
+            found = found[: len(rows)]
             labels[rows], scores[rows] = np.array(list(self.names))[found.argmax(1)], found
+        next(passes, None)  # which ends the progress bar
         return Segmentation(labels, scores, dict(self.names), skipped=len(cloud) - len(finite))
 
     def missing(self, cloud: PointCloud) -> list[str]:
@@ -70,7 +84,7 @@ class SceneSegmenter(Predictor):
         return self.network(pyramid).float().softmax(1).cpu().numpy()
 
     def _fits(self, points: np.ndarray, rows: np.ndarray, budget: float) -> bool:
-        """Whether one pass stays within `budget` bytes, by factors measured with benchmarks/scenes.py."""
+        """Whether one pass stays within `budget` bytes. The factors leave room for the allocator."""
         widths = self.network.settings.widths
         needed, members = len(rows) * (400 + 20 * widths[0] + 12 * len(self.names)), None
         for size, width in zip(self.geometry.voxels, widths, strict=True):
@@ -79,3 +93,10 @@ class SceneSegmenter(Predictor):
             members = voxelise(points[rows] if members is None else members, size).centres
             needed += len(members) * (90 * self.geometry.k + 40 * width)
         return needed <= budget
+
+
+def _turned(scene: ScenePoints, vote: int) -> ScenePoints:
+    """The scene at another heading and height against the voxel grid, unless `vote` is 0."""
+    cos, sin = np.cos(GOLDEN_ANGLE * vote), np.sin(GOLDEN_ANGLE * vote)
+    turn = np.array([[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]])
+    return scene._replace(points=scene.points @ turn + 0.37 * vote)

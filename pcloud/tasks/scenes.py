@@ -6,9 +6,10 @@ from torchmetrics.classification import MulticlassConfusionMatrix
 
 from pcloud.data.scene_module import SceneBatch
 from pcloud.data.shapes import UNLABELLED
-from pcloud.errors import InputError
+from pcloud.errors import InputError, check_count
 from pcloud.geometry.scene import SceneSettings
 from pcloud.inference.model_file import ModelFile
+from pcloud.inference.strata import Strata
 from pcloud.models import PyramidSettings, SceneNetwork
 from pcloud.tasks.optimiser import Optimisation
 from pcloud.tasks.task import LabellingTask, Task
@@ -76,6 +77,8 @@ def make_scene_task(
     optimisation: Optimisation = Optimisation(),
     label_smoothing: float = 0.0,
     class_weights: float | list[float] = 0.3,
+    strata: Strata | None = None,
+    votes: int = 1,
 ) -> Task:
     """A new scene segmenter, with its loss and optimiser.
 
@@ -88,6 +91,8 @@ def make_scene_task(
         label_smoothing: the share of each target that is spread over all classes.
         class_weights: one weight for each class, in the order of their ids; or a power p, to weigh a
             class by its count to the power -p.
+        strata: classes that prediction tells apart by their height over the predicted ground.
+        votes: the passes over a turned scene that prediction averages, unless told otherwise.
     """
     if isinstance(class_weights, list):
         weights = torch.tensor(class_weights, dtype=torch.float32)
@@ -99,5 +104,8 @@ def make_scene_task(
             f"model.class_weights must be a power, or {len(names)} weights that are not negative, for "
             f"{', '.join(names.values())}"
         )
-    file = ModelFile(SceneNetwork(network, geometry, len(names)), names, {})
+    check_count("model.votes", votes)
+    if strata:
+        strata.check(names)
+    file = ModelFile(SceneNetwork(network, geometry, len(names)), names, {}, strata=strata, votes=votes)
     return SceneSegmentation(file, optimisation, label_smoothing, weights)
