@@ -5,14 +5,12 @@
 """
 
 import argparse
-import multiprocessing
-import resource
+import os
+import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 
 def copies(source: Path, target: Path, count: int) -> None:
@@ -27,18 +25,7 @@ def copies(source: Path, target: Path, count: int) -> None:
             las.X += step
 
 
-def predict(source: Path, target: Path) -> str:
-    import laspy
-
-    from pcloud.cli import main
-
-    if status := main(["predict", "lidarhd", str(source), "-o", str(target)]):
-        sys.exit(status)
-    with laspy.open(target) as file:
-        return f"`pcloud predict lidarhd`, {file.header.point_count:,} points, from LAZ to LAZ"
-
-
-def step(count: int) -> str:
+def step(count: int) -> None:
     import torch
     from timing import surface
 
@@ -53,39 +40,45 @@ def step(count: int) -> str:
     torch.nn.functional.cross_entropy(logits, (points[:, 2] > 0).long()).backward()
     optimiser.step()
     assert all(weight.grad is not None and weight.grad.isfinite().all() for weight in network.parameters())
-    return f"a training step on {count:,} points, graph and spectrum included"
 
 
-def _report(work: Callable[..., str], arguments: tuple[Any, ...], started: float) -> None:
-    title = work(*arguments)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(f"| {title} | {time.time() - started:.1f} s | {peak / 1e9:.2f} GB |")
-
-
-def measure(work: Callable[..., str], *arguments: Any) -> None:
-    """Print a row for `work`, from the start of its process."""
-    process = multiprocessing.get_context("spawn").Process(
-        target=_report, args=(work, arguments, time.time())
-    )
-    process.start()
-    process.join()
-    if process.exitcode:
-        sys.exit(f"the measurement ended with code {process.exitcode}")
+def measure(title: str, *command: object) -> None:
+    """Print a row for a Python command, from the start of its process."""
+    start = time.perf_counter()
+    process = subprocess.Popen([sys.executable, *map(str, command)], stdout=sys.stderr)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{title} failed")
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    print(f"| {title} | {time.perf_counter() - start:.1f} s | {peak / 1e9:.2f} GB |", flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     tasks = parser.add_subparsers(dest="task", required=True)
     tasks.add_parser("predict").add_argument("file", type=Path)
-    tasks.add_parser("step").add_argument("--points", type=int, default=500_000)
+    stepping = tasks.add_parser("step")
+    stepping.add_argument("--points", type=int, default=500_000)
+    stepping.add_argument("--unmeasured", action="store_true", help="only take the step, in this process")
     options = parser.parse_args()
-    if options.task == "step":
-        measure(step, options.points)
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        measure(predict, options.file, Path(folder, "labelled.laz"))
-        copies(options.file, Path(folder, "ten.laz"), 10)
-        measure(predict, Path(folder, "ten.laz"), Path(folder, "ten-labelled.laz"))
+    if options.task == "step" and options.unmeasured:
+        step(options.points)
+    elif options.task == "step":
+        measure(
+            f"a step on {options.points:,} points",
+            __file__,
+            "step",
+            "--unmeasured",
+            "--points",
+            options.points,
+        )
+    else:
+        with tempfile.TemporaryDirectory() as folder:
+            ten, predict = Path(folder, "ten.laz"), ("-m", "pcloud", "predict", "lidarhd")
+            measure("the file", *predict, options.file, "-o", Path(folder, "a.laz"))
+            measure("the file, one vote", *predict, options.file, "-o", Path(folder, "b.laz"), "--votes", 1)
+            copies(options.file, ten, 10)
+            measure("ten copies, one vote", *predict, ten, "-o", Path(folder, "c.laz"), "--votes", 1)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 
 from pcloud.cli.run_folder import CONFIG, choose_folder, config_text, experiment
-from pcloud.cli.terminal import note, print_json, print_table
+from pcloud.cli.terminal import note, print_json, print_table, warnings_as_notes
 from pcloud.cli.training_config import TrainingCli, parse, refusal
 from pcloud.cli.training_facts import Facts, facts_of
 from pcloud.data.locations import CHECKPOINT
@@ -32,7 +32,7 @@ def run(arguments: list[str]) -> int:
     """Train, or resume, and say where the model is."""
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
     logging.getLogger("lightning.fabric").setLevel(logging.WARNING)
-    with warnings.catch_warnings(), redirect_stdout(sys.stderr) if "--json" in arguments else nullcontext():
+    with warnings_as_notes(), redirect_stdout(sys.stderr) if "--json" in arguments else nullcontext():
         for advice in (
             "LightningCLI's args parameter",
             "many workers",
@@ -85,7 +85,7 @@ def _train(cli: TrainingCli, name: str) -> dict[str, Any]:
             temporary.write_text(config_text(dump, digest), encoding="utf-8")
         checkpoint = _checkpoint(folder)
         weights = sum(parameter.numel() for parameter in cli.model.parameters())
-        for remark in facts.remarks:
+        for remark in facts.remarks + cli.remarks:
             tell(remark)
         tell(
             f"{'Resuming' if checkpoint else 'Training'} in {folder}: {weights:,} parameters, "

@@ -15,11 +15,12 @@ from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 from pcloud.cli.families import DYNAMICS, FINE_TUNING, SCENES, family_of
 from pcloud.cli.run_folder import find_config
 from pcloud.cli.terminal import Parser
-from pcloud.data.catalogue import OWN
+from pcloud.data.catalogue import OWN, recognise
 from pcloud.data.splits import Met
 from pcloud.errors import InputError, check_choice, check_count
 from pcloud.inference.loading import locate
 from pcloud.inference.model_file import ModelFile
+from pcloud.io.paths import expanded
 from pcloud.tasks.machine import fast_bfloat16
 from pcloud.tasks.transfer import transfer
 
@@ -48,6 +49,7 @@ class TrainingCli(LightningCLI):
     def __init__(self, arguments: list[str], **options: Any) -> None:
         self.arguments = arguments
         self.trained: ModelFile | None = None
+        self.remarks: list[str] = []
         self.family = family_of(arguments)
         super().__init__(self.family.make_task, self.family.data, args=arguments, **options)
 
@@ -80,7 +82,11 @@ class TrainingCli(LightningCLI):
         brought = [f"--{section}={json.dumps(settings)}" for section, settings in sections.items()]
         configs = [place for place, word in enumerate(self.arguments, 1) if word.startswith("--config=")]
         after = max(configs, default=0)
-        self.parse_arguments(self.parser, [*self.arguments[:after], *brought, *self.arguments[after:]])
+        # Voxel sizes and inputs suit the data and not the weights, so a scene config's own stand.
+        first = [brought.pop()] if self.family is SCENES else []
+        self.parse_arguments(
+            self.parser, [*first, *self.arguments[:after], *brought, *self.arguments[after:]]
+        )
         if self.config.data.name in OWN and self.config.data.up is None:
             self.config.data.up = self.trained.up
 
@@ -88,7 +94,7 @@ class TrainingCli(LightningCLI):
         if self.family is SCENES:
             self.datamodule.spectral = self.model.network.spectral
         if self.trained:
-            transfer(self.trained, self.model.file)
+            self.remarks = transfer(self.trained, self.model.file)
             if self.family is not DYNAMICS:
                 self.datamodule.choose_rows(self.met)
 
@@ -128,6 +134,9 @@ def parse(arguments: list[str]) -> tuple[TrainingCli, str]:
         resolved.append(word)
     if name == "run" and (init := _value("--init", resolved)):
         name = FINE_TUNING[type(ModelFile.open(locate(init)).network)]
+        root = _value("--data.root", resolved)
+        if name == "scenes" and root and not _value("--data.name", resolved) and expanded(root).exists():
+            name = found if (found := recognise(expanded(root))) in ("semantickitti", "s3dis") else name
         resolved.insert(0, f"--config={find_config(name)}")
     if not resolved:
         raise InputError("name a config, as in: pcloud train --config demo")

@@ -48,6 +48,8 @@ def _of_scenes(data: SceneData, rows: list[list[int]]) -> Facts:
         f"Labels in {scenes.labels_from}: {some(scenes.classes.values())}",
         f"Inputs: {', '.join(['coordinates', *data.geometry.inputs])}",
     ]
+    if data.source.name == "lidarhd":
+        remarks.append("Any other class is ignored; to learn them all, use --config scenes")
     if absent := [name for name, count in zip(data.names.values(), data.counts, strict=True) if not count]:
         remarks.append(f"No training point was found of: {some(absent)}")
     if scenes.ignored:

@@ -1,7 +1,6 @@
 """The Lightning data module for particle dynamics."""
 
 from dataclasses import replace
-from functools import lru_cache
 from hashlib import sha256
 
 import numpy as np
@@ -79,7 +78,7 @@ class EpisodeData(SteppedData):
         size = max(
             frames * min(count, particles or count) * 4 * axes for frames, count, axes in self.training.shapes
         )
-        self._episode = lru_cache(max(1, int(HELD_BYTES / size)))(self._read)
+        self._room = max(1, int(HELD_BYTES / size))
         self._measure()
 
     def _usable(self, episodes: Episodes) -> np.ndarray:
@@ -113,6 +112,9 @@ class EpisodeData(SteppedData):
         colored = self.geometry.colors and any(episode.colors is not None for episode in some)
         self.geometry = replace(self.geometry, colors=colored)
         self.digest = sha256(b"".join(episode.positions[-1].tobytes() for episode in some)).hexdigest()
+
+    def _episode(self, episodes: Episodes, row: int, most: int | None) -> Episode:
+        return self.held((episodes.path, row, most), self._room, lambda: self._read(episodes, row, most))
 
     def _read(self, episodes: Episodes, row: int, most: int | None) -> Episode:
         episode = episodes.read(row)

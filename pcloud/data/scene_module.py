@@ -1,7 +1,6 @@
 """The Lightning data module for scenes."""
 
 from dataclasses import replace
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -81,7 +80,6 @@ class SceneData(SteppedData):
         self.crop, self.batch_size, self.balance = crop, batch_size, balance
         self.geometry, self.augmentation = geometry, augmentation
         self.spectral = True
-        self._labelled = lru_cache(HELD_SCENES)(self._read)
         self.choose_rows({})
         self.geometry = replace(geometry, inputs=self._inputs_at_hand())
 
@@ -106,6 +104,9 @@ class SceneData(SteppedData):
     def names(self) -> dict[int, str]:
         """The classes by their ids."""
         return self.scenes.classes
+
+    def _labelled(self, row: int) -> Labelled:
+        return self.held(row, HELD_SCENES, lambda: self._read(row))
 
     def _read(self, row: int) -> Labelled:
         scene = self.scenes.read(row)

@@ -1,9 +1,9 @@
 """Data whose batches are drawn at random, so that an epoch is just a number of steps."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -13,6 +13,8 @@ from torch.utils.data import DataLoader, Dataset
 from pcloud.data.batches import already_collated
 from pcloud.errors import InputError, check_count
 from pcloud.progress import Track, silent
+
+Item = TypeVar("Item")
 
 
 @dataclass
@@ -41,6 +43,17 @@ class SteppedData(LightningDataModule, ABC):
         check_count("data.steps", steps)
         check_count("data.workers", workers, least=0)
         self.steps, self.workers, self.seed = steps, workers, 0
+        self._held: dict[Hashable, Any] = {}
+
+    def held(self, key: Hashable, most: int, read: Callable[[], Item]) -> Item:
+        """`read()`, unless `key` is among the `most` last used. Unlike `lru_cache`, workers can pickle it."""
+        self._held[key] = self._held.pop(key) if key in self._held else read()
+        if len(self._held) > most:
+            del self._held[next(iter(self._held))]
+        return self._held[key]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_held": {}}
 
     @abstractmethod
     def training_batch(self, number: int) -> Any:

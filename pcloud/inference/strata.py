@@ -33,7 +33,8 @@ class Strata:
         named = [self.ground, *self.classes]
         if len(set(named)) < len(named) or not set(named) <= set(ids):
             raise InputError(
-                f"strata must name different classes among {', '.join(map(str, ids))}, not {named}"
+                f"model.strata must name different classes among {', '.join(map(str, ids))}, not {named}; "
+                "change it, or set it to null"
             )
         if len(self.heights) != len(self.classes) - 1 or not all(a < b for a, b in pairwise(self.heights)):
             raise InputError("strata.heights must rise, with one between each two of strata.classes")

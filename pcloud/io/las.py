@@ -1,6 +1,7 @@
 """LAS and LAZ surveys, which are written back with the header that they came with."""
 
 import copy
+import multiprocessing
 import re
 import struct
 from pathlib import Path
@@ -33,7 +34,7 @@ def read_las(path: Path) -> PointCloud:
 
     try:
         _check_extents(path)
-        with laspy.open(path) as reader:
+        with laspy.open(path, laz_backend=_backend()) as reader:
             _check_point_count(reader.header, path.stat().st_size)
             return _unpacked(reader)
     except InputError:
@@ -67,7 +68,9 @@ def write_las(path: Path, cloud: PointCloud) -> None:
         else:  # a few bits of a byte
             records[name][:] = values.astype(np.uint8)
     compress = path.suffix.lower() == ".laz"
-    with laspy.open(path, "w", header=header, do_compress=compress, encoding_errors="ignore") as writer:
+    with laspy.open(
+        path, "w", header=header, do_compress=compress, laz_backend=_backend(), encoding_errors="ignore"
+    ) as writer:
         writer.write_points(records)
         if header.evlrs:
             writer.write_evlrs(header.evlrs)
@@ -257,3 +260,10 @@ def _stored(values: np.ndarray, dimension: Any) -> np.ndarray | None:
             stored = restored = values.astype(dtype)
     fits = dimension.dtype is not None or stored.max() <= dimension.max
     return stored if fits and np.array_equal(restored, values, equal_nan=True) else None
+
+
+def _backend() -> Any:
+    """A forked worker inherits lazrs's thread pool without its threads, and would wait on it for ever."""
+    import laspy
+
+    return laspy.LazBackend.Lazrs if multiprocessing.parent_process() else laspy.LazBackend.LazrsParallel

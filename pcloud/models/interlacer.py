@@ -107,7 +107,11 @@ class Interlacer(nn.Module):
     def prepare(self, state: State, pieces: Tensor, seed: int) -> Prepared:
         """The present frame's Geometry."""
         geometry, settings = self.geometry, self.settings
-        frame, walks, spectrum = build_frame(state.history[:, -1], state.kinds, pieces, geometry), None, None
+        frame, walks, spectrum = (
+            build_frame(state.history[:, -1], state.kinds, pieces, geometry, self.motion.reach),
+            None,
+            None,
+        )
         if settings.local == "grf":
             walks = ops.sample_walks(
                 frame.graph, geometry.walkers, geometry.p_halt, geometry.max_length, seed

@@ -4,6 +4,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
+from pcloud.errors import InputError
 from pcloud.ops import Edges, gated_mean
 from pcloud.ops.kernels.lanes import LANES
 
@@ -25,6 +26,10 @@ class GatedGcn(nn.Module):
 
     def forward(self, nodes: Float[Tensor, "*n width"], edges: Edges) -> Float[Tensor, "*n width"]:
         """The edges number the nodes in the order of all leading axes."""
+        if (channels := edges.features.shape[1]) != self.edge_weights.shape[1]:
+            raise InputError(
+                f"the edges have {channels} features; build the network with edge_channels={channels}"
+            )
         flat = nodes.flatten(0, -2)
         heard = gated_mean(self.terms(flat).unflatten(1, (3, -1)), edges, self.edge_weights)
         return self.project_out(self.own(flat).add_(heard).relu_()).view(nodes.shape)

@@ -58,7 +58,15 @@ def score_headline(summary: dict[str, Any]) -> str:
 
 def score_remarks(summary: dict[str, Any]) -> list[str]:
     """What a reader must know to judge a score on scenes."""
-    remarks = []
+    remarks, left = [], summary.get("unlabelled_points", 0)
+    if "per_scene" in summary and left > 0.01 * summary["points"]:
+        every = ". To score every class in your files, set --data.name scenes" * (
+            summary["dataset"] == "lidarhd"
+        )
+        remarks.append(
+            f"{left / (left + summary['points']):.0%} of the points are not scored: they have no label, or "
+            f"one that {summary['dataset']} ignores{every}."
+        )
     if summary.get("unknown_classes"):
         rest = "" if summary["known_miou"] is None else f" Without them, mIoU is {summary['known_miou']:.2%}."
         remarks.append(

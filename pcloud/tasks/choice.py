@@ -1,9 +1,13 @@
 """Choose the task that the data calls for."""
 
+import warnings
+from dataclasses import replace
+
 from pcloud.data.shapes import PartScheme
 from pcloud.geometry import GeometrySettings
 from pcloud.inference.model_file import ModelFile, build_segmenter
 from pcloud.models import PctClassifier, PctSettings
+from pcloud.nn.attention import ATTENTIONS, DenseAttention
 from pcloud.tasks.classification import ShapeClassification
 from pcloud.tasks.optimiser import Optimisation
 from pcloud.tasks.segmentation import PartSegmentation
@@ -28,6 +32,13 @@ def make_task(
         optimisation: learning rates and their schedule.
         label_smoothing: the share of each target that is spread over all classes.
     """
+    if network.relations and not issubclass(
+        ATTENTIONS.get(network.attention, DenseAttention), DenseAttention
+    ):
+        warnings.warn(
+            f"{network.attention} attention has no weight for each pair, so relations are off", stacklevel=2
+        )
+        network = replace(network, relations=False)
     if scheme is None:
         file = ModelFile(PctClassifier(network, geometry, len(classes)), dict(enumerate(classes)), {})
         return ShapeClassification(file, optimisation, label_smoothing)

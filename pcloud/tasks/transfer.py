@@ -1,33 +1,38 @@
 """Start a new model from a trained one."""
 
-from dataclasses import replace
+import json
+from dataclasses import asdict, replace
 
 import torch
 
 from pcloud.errors import InputError
 from pcloud.geometry.scene.inputs import input_channels, input_columns
 from pcloud.inference.model_file import ModelFile
-from pcloud.models import Interlacer, PctSegmenter
+from pcloud.models import Interlacer, PctSegmenter, SceneNetwork
 
 ENCODER = ("tokeniser.", "blocks.", "widen.")
 INPUT_LAYER = "embed.0"  # of a scene network
 
 
 @torch.no_grad()
-def transfer(trained: ModelFile, new: ModelFile) -> None:
+def transfer(trained: ModelFile, new: ModelFile) -> list[str]:
     """Copy all the weights that the two share. Classes, parts and categories are matched by name.
 
-    A classifier and a segmenter share the encoder alone.
+    A classifier and a segmenter share the encoder alone. Returns what the user should know of the rest.
 
     Raises:
         InputError: their encoders differ in size.
     """
     if isinstance(new.network, Interlacer) and isinstance(trained.network, Interlacer):
         _transfer_dynamics(trained.network, new.network)
-        return
+        return []
     old, fresh = trained.network.state_dict(), new.network.state_dict()
     output = next(name for name, layer in new.network.named_modules() if layer is new.network.output)
-    names = list(trained.names.values()), list(new.names.values())
+    # A class that is known only by its number takes the name that the trained model has for it.
+    named = [
+        trained.names.get(label, name) if name == str(label) else name for label, name in new.names.items()
+    ]
+    names = list(trained.names.values()), named
     by_row = {output: names}
     if isinstance(new.network, PctSegmenter):
         by_row |= dict.fromkeys(
@@ -52,6 +57,18 @@ def transfer(trained: ModelFile, new: ModelFile) -> None:
         for row, label in enumerate(now):
             if label in before:
                 tensor[row] = old[name][before.index(label)]
+    if not isinstance(new.network, SceneNetwork):
+        return []
+    new.votes = new.votes if new.votes > 1 else trained.votes
+    remarks = [
+        f"{len({*named} & {*trained.names.values()})} of {len(named)} classes start as --init learned them"
+    ]
+    if trained.strata and not new.strata:
+        remarks.append(
+            "If your classes part at the heights of --init, "
+            f"add --model.strata '{json.dumps(asdict(trained.strata))}'"
+        )
+    return remarks
 
 
 def _transfer_dynamics(trained: Interlacer, new: Interlacer) -> None:

@@ -136,3 +136,8 @@ def test_training_reads_no_test_shape_and_takes_batches_of_one(tmp_path, command
 def test_bad_settings_end_in_one_line(command, argument, message):
     printed = command(*TINY, argument, status=2)
     assert printed.out == "" and message in printed.err.splitlines()[-1]
+
+
+def test_a_config_with_relations_trains_with_kmip_and_says_that_they_are_off(command):
+    printed = command(*TINY, "--trainer.max_epochs=1", "--model.network.attention=kmip")
+    assert "relations are off" in printed.err and not pcloud.load("runs/demo").network.settings.relations

@@ -34,7 +34,7 @@ def weights(run):
 
 def test_a_run_on_ones_own_files_learns_and_is_scored_on_the_others(command):
     write_scenes("data", 6)
-    options = ["--data.root=data", "--data.validation=0.2", "--data.steps=30", "--json"]
+    options = ["--data.root=data", "--data.validation=0.2", "--data.steps=30", "--data.workers=1", "--json"]
     printed = command(*QUICK, *options)
     assert "Inputs: coordinates, intensity\n" in printed.err and "4 scenes" in printed.err
     assert json.loads(printed.out)["val_miou"] > 0.7
@@ -84,6 +84,22 @@ def test_fine_tuning_keeps_what_was_learned_although_the_new_files_lack_an_input
     with torch.no_grad():
         second.network.output.load_state_dict(first.network.output.state_dict())
     np.testing.assert_allclose(second.predict(points).scores, first.predict(points).scores, atol=1e-4)
+
+
+def test_fine_tuning_knows_semantickitti_and_says_what_it_kept(command):
+    cloud, labels = generate_scene(0)
+    for sequence in ("00", "08"):
+        for folder, name, values in [
+            ("velodyne", "0.bin", np.float32(np.c_[cloud.points + int(sequence), cloud.fields["intensity"]])),
+            ("labels", "0.label", np.where(labels == labels[0], 40, 252).astype("<u4")),
+        ]:
+            Path("data/sequences", sequence, folder).mkdir(parents=True)
+            values.tofile(Path("data/sequences", sequence, folder, name))
+    tiny = ["--data.root=data", "--trainer.max_epochs=1", "--data.steps=1", "--data.crop=500"]
+    assert "19 of 19 classes start" in command("train", "--init=semantickitti", *tiny).err
+    assert "--model.strata '{" in command("train", "--init=lidarhd", *tiny, "--out=other").err
+    other = pcloud.load("other")
+    assert (other.geometry.voxels, other.votes) == (pcloud.load("semantickitti").geometry.voxels, 3)
 
 
 def test_class_weights_count_and_ignored_points_do_not():

@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 import torch
@@ -49,6 +51,13 @@ def test_a_pasted_pole_stands_on_the_new_ground_and_ground_is_not_pasted():
 def test_a_forgotten_input_looks_like_one_that_the_file_lacks():
     varied = SceneAugmentation(forget=1.0)(field(0, 0), ["intensity"], np.random.default_rng(0))
     assert not varied.scene.inputs.any()
+
+
+def test_a_spawned_worker_makes_the_same_batch():
+    data = SceneData("generated-scenes", crop=300)
+    assert torch.equal(
+        data.training_batch(3).labels, pickle.loads(pickle.dumps(data)).training_batch(3).labels
+    )
 
 
 def test_batches_differ_between_epochs_and_processes_and_repeat_under_one_seed():

@@ -106,9 +106,10 @@ def test_tokens_are_voxels_of_one_kind_near_what_is_free():
         torch.tensor([[1, 0, 0, 1, 1, 2]]),
         torch.zeros(1, 6, dtype=torch.long),
         ParticleSettings(spacing=1.0),
+        reach=6.85,
     )
     assert (frame.rows.tolist(), frame.free, frame.slots.tolist()) == ([1, 2, 0, 3], 2, [2, 2, 0, 1])
-    assert frame.nearest.tolist() == [[5, 5], [0, 0]]  # the robot is felt although it has no token
+    assert frame.nearest.tolist() == [[1, 5], [0, 0]]  # one feels the robot, which has no token
 
 
 @pytest.mark.parametrize("kinds", [[0], [0, 0, 0], [1, 2], [0, 2]])

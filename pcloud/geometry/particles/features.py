@@ -60,7 +60,8 @@ def features_of(
     pushes = action.index_select(0, frame.nearest[0])
     offsets = now.index_select(0, frame.nearest.flatten()).view(2, -1, 3) - here[: frame.free]
     jolts = pushes - last.index_select(0, frame.nearest[0])
-    near = _near(offsets, pushes - velocities[: frame.free], jolts, motion)
+    felt = (frame.nearest != frame.rows[: frame.free])[..., None]
+    near = _near(offsets, felt, pushes - velocities[: frame.free], jolts, motion)
     parts = [
         _squash(velocities / motion.speed),
         _squash(steps.diff(dim=1).flatten(1) / motion.acceleration),
@@ -80,10 +81,11 @@ def _squash(values: Tensor) -> Tensor:
     return values / (1 + values.abs() / 6)
 
 
-def _near(offsets: Tensor, relative: Tensor, jolts: Tensor, motion: Motion) -> Tensor:
+def _near(offsets: Tensor, felt: Tensor, relative: Tensor, jolts: Tensor, motion: Motion) -> Tensor:
     """Where the nearest driven and static particles are, and how the driven one is about to move."""
+    fading = felt * (1 - offsets.square().sum(2, keepdim=True) / motion.reach**2).clamp(min=0)
     offsets = torch.cat([offsets, offsets[:1] + relative]) / motion.gap  # the third is after its step
-    closeness = (1 + offsets.square().sum(2, keepdim=True)).rsqrt()
+    closeness = (1 + offsets.square().sum(2, keepdim=True)).rsqrt() * fading[[0, 1, 0]]
     directions = (offsets * closeness)[:2]
     # Over the closeness, so that a robot that moves far away does not stir what is at rest.
     moves = _squash(torch.cat([relative / motion.speed, jolts / motion.acceleration], 1)) * closeness[0]

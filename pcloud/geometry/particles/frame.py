@@ -24,7 +24,7 @@ class Frame(NamedTuple):
     rows: Int[Tensor, " members"]  # the particles that take part, the free ones first
     free: int  # how many are free
     slots: Int[Tensor, " members"]  # each one's token
-    nearest: Int[Tensor, "2 free"]  # the nearest driven and static rows; its own where there is none
+    nearest: Int[Tensor, "2 free"]  # the nearest driven and static rows; its own if none is in reach
     mask: Bool[Tensor, "batch tokens"]
     graph: KnnGraph
     pieces: Int[Tensor, " slots"]  # numbered over the batch; each kind is apart, and so is the padding
@@ -36,6 +36,7 @@ def build_frame(
     kinds: Int[Tensor, "batch n"],
     pieces: Int[Tensor, "batch n"],
     settings: ParticleSettings,
+    reach: float,
 ) -> Frame:
     """The Geometry of finite positions near the origin. Each scene needs a free particle."""
     batch, count = kinds.shape
@@ -44,14 +45,14 @@ def build_frame(
     points = np.empty((batch * count, 4))
     points[:, :3] = positions.detach().flatten(0, 1).cpu().numpy()
     scenes = np.arange(batch * count) // count
-    apart = 8 * np.abs(points[:, :3]).max() + 8 * settings.spacing + 1
+    apart = 8 * np.abs(points[:, :3]).max() + 8 * settings.spacing + 2 * reach
     groups = _ranks(
         scenes * (count + 3)
         + np.where(flat_kinds == FREE, 3 + pieces.numpy().ravel(), flat_kinds + (flat_kinds < 0))
     )
     points[:, 3] = scenes * apart
     free, static, driven = (np.flatnonzero(flat_kinds == kind) for kind in (FREE, STATIC, DRIVEN))
-    nearest = np.stack([_nearest(points, free, others, apart) for others in (driven, static)])
+    nearest = np.stack([_nearest(points, free, others, reach) for others in (driven, static)])
 
     rows = np.flatnonzero(flat_kinds != PADDING)
     tokens, centres = np.arange(len(rows)), points[rows]
@@ -94,15 +95,15 @@ def _ranks(numbers: np.ndarray) -> np.ndarray:
 
 def _search(points: np.ndarray, queries: np.ndarray, reach: float) -> np.ndarray:
     """The nearest point to each query, or `len(points)` if none is within reach."""
-    tree = KDTree(points, balanced_tree=False, compact_nodes=True)
+    tree = KDTree(points, balanced_tree=False)
     threads = torch.get_num_threads() if len(queries) > 4096 else 1
     return tree.query(queries, distance_upper_bound=reach, workers=threads)[1]
 
 
-def _nearest(points: np.ndarray, rows: np.ndarray, others: np.ndarray, apart: float) -> np.ndarray:
+def _nearest(points: np.ndarray, rows: np.ndarray, others: np.ndarray, reach: float) -> np.ndarray:
     if len(others) == 0:
         return rows
-    found = _search(points[others], points[rows], apart / 2)
+    found = _search(points[others], points[rows], reach)
     return np.where(found < len(others), others[found % len(others)], rows)
 
 

@@ -60,3 +60,8 @@ class Motion:
     extent: float = 1.0  # from a free particle to their centroid
     dimensions: int = 3
     dt: float | None = None  # seconds between frames, if the data says
+
+    @property
+    def reach(self) -> float:
+        """How far off a free particle feels a driven or a static one."""
+        return max(4 * self.gap, 8 * self.speed)
