@@ -48,17 +48,21 @@ SETTINGS = MODELNET | SHAPENET
 ENCODINGS = ("none", "rope", "wire")
 
 
-def accuracy(setting: str, encoding: str, seed: int, root: str) -> float:
-    """Train one run, or resume it, and return its last validation figure in percent."""
-    folder = Path("runs", "ablation", f"{setting}-{encoding}-{seed}")
-    command = ["train", "--config=ablation", f"--data.root={root}", f"--out={folder}"]
-    command += [f"--seed_everything={seed}", f"{NETWORK}encoding={encoding}", *SETTINGS[setting][0]]
+def last_metrics(folder: Path, arguments: list[str]) -> dict[str, float]:
+    """Train one run, or resume it, and return the figures of its last epoch."""
     with redirect_stdout(sys.stderr):
-        if status := pcloud(command):
+        if status := pcloud(["train", *arguments, f"--out={folder}"]):
             sys.exit(status)
     with (folder / "metrics.csv").open() as file:
-        last = list(csv.DictReader(file))[-1]
-    return 100 * float(last["val_instance_miou" if setting in SHAPENET else "val_accuracy"])
+        return {name: float(value) for name, value in list(csv.DictReader(file))[-1].items()}
+
+
+def accuracy(setting: str, encoding: str, seed: int, root: str) -> float:
+    """One run's last validation figure, in percent."""
+    folder = Path("runs", "ablation", f"{setting}-{encoding}-{seed}")
+    command = ["--config=ablation", f"--data.root={root}"]
+    command += [f"--seed_everything={seed}", f"{NETWORK}encoding={encoding}", *SETTINGS[setting][0]]
+    return 100 * last_metrics(folder, command)["val_instance_miou" if setting in SHAPENET else "val_accuracy"]
 
 
 def cell(accuracies: list[float]) -> str:

@@ -5,14 +5,9 @@ of the training split. Finished runs are not trained again.
 """
 
 import argparse
-import csv
-import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 
-from ablation import cell
-
-from pcloud.cli import main as pcloud
+from ablation import cell, last_metrics
 
 HELD_OUT = {"lidarhd": "['*77060_627755*']", "semantickitti": "[sequences/00,sequences/05]"}
 KINDS = ("kmip", "relu", "none")
@@ -21,15 +16,11 @@ KINDS = ("kmip", "relu", "none")
 def figures(name: str, root: str, attention: str, seed: int, steps: int) -> tuple[float, float]:
     """Train one run, or resume it, and return its validation accuracy and mIoU in percent."""
     folder = Path("runs", "scene-attention", f"{name}-{attention}-{steps}-{seed}")
-    command = ["train", f"--config={name}", f"--data.root={root}", f"--out={folder}"]
+    command = [f"--config={name}", f"--data.root={root}"]
     command += [f"--seed_everything={seed}", f"--data.validation={HELD_OUT[name]}"]
     command += ["--trainer.max_epochs=1", f"--data.steps={steps}", f"--model.network.attention={attention}"]
-    with redirect_stdout(sys.stderr):
-        if status := pcloud(command):
-            sys.exit(status)
-    with (folder / "metrics.csv").open() as file:
-        (row,) = csv.DictReader(file)
-    return 100 * float(row["val_accuracy"]), 100 * float(row["val_miou"])
+    row = last_metrics(folder, command)
+    return 100 * row["val_accuracy"], 100 * row["val_miou"]
 
 
 def main() -> None:
@@ -37,7 +28,7 @@ def main() -> None:
     parser.add_argument("--data.name", dest="name", choices=HELD_OUT, default="lidarhd")
     parser.add_argument("--data.root", dest="root")
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--steps", type=int, default=250)
+    parser.add_argument("--steps", type=int, default=200)
     options = parser.parse_args()
     root, rows = options.root or f"datasets/{options.name}", []
     for kind in KINDS:

@@ -15,13 +15,17 @@ data:
     history: 5
     k: 4
     max_length: 3
+    walkers: 16
   augmentation:
     about: z
     mirror: x
+    noise: 0.1
 model:
   network:
     heads: 4
     key_width: 8
     depth: 2
+    forces: true
   optimisation:
+    learning_rate: 0.004
     muon_rate: 0.005

@@ -75,11 +75,16 @@ class PointCloud:
         return np.isfinite(self.points).all(axis=1)
 
 
-def _field(name: str, values: Any) -> np.ndarray:
+def as_array(name: str, values: Any) -> np.ndarray:
+    """Anything that NumPy can convert, or a torch tensor on any device."""
     try:
-        array = np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
+        return np.asarray(values.detach().cpu() if hasattr(values, "detach") else values)
     except ValueError as error:
         raise InputError(f"{name} must be an array, but its rows differ in length") from error
+
+
+def _field(name: str, values: Any) -> np.ndarray:
+    array = as_array(name, values)
     if array.ndim == 0:
         raise InputError(f"{name} must have a row for each point, but it is a single value")
     return array

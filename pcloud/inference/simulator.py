@@ -8,6 +8,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch.nn.functional import pad
 
+from pcloud.cloud import as_array
 from pcloud.errors import InputError
 from pcloud.geometry.particles import ParticleSettings
 from pcloud.geometry.particles.features import State, color_channels
@@ -116,10 +117,7 @@ class Simulator(Predictor):
 
 
 def _numbers(name: str, values: ArrayLike) -> np.ndarray:
-    try:
-        array = np.asarray(values)
-    except ValueError as error:
-        raise InputError(f"{name} must be an array, but its rows differ in length") from error
+    array = as_array(name, values)
     if array.dtype.kind not in "fiu":
         raise InputError(f"{name} must be an array of real numbers, not of {array.dtype}")
     return array

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
+from torch.nn.functional import pad
 
 from pcloud import ops
 from pcloud.errors import check_choice, check_count
@@ -15,6 +16,7 @@ from pcloud.geometry.particles.features import State
 from pcloud.geometry.particles.pieces import find_pieces
 from pcloud.models.pct import linear_weights
 from pcloud.nn import Block, Context
+from pcloud.nn.forces import PairForces
 
 LOCAL_LAYERS = ("grf", "message", "unmasked")
 GRF_KINDS = {"relu": "grf", "favor": "grf-favor"}
@@ -34,6 +36,7 @@ class InterlacerSettings:
         key_width: channels of each head's queries and keys.
         wire_scale: the standard deviation of WIRE's first frequencies.
         resting: let the network stop a particle outright. It suits scenes in which most things lie still.
+        forces: add springs and dampers along the graph's edges. They suit ropes and other sparse markers.
     """
 
     local: str = "grf"
@@ -45,6 +48,7 @@ class InterlacerSettings:
     key_width: int = 16
     wire_scale: float = 0.3
     resting: bool = False
+    forces: bool = False
 
     def __post_init__(self) -> None:
         check_choice("network.local", self.local, LOCAL_LAYERS)
@@ -92,8 +96,9 @@ class Interlacer(nn.Module):
             for _ in range(settings.depth * bool(geometry.pieces))
         )
         self.tell = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width, bias=False))
+        self.forces = PairForces(width) if settings.forces else None
         self.own = nn.Linear(channels + 3, width)
-        self.output = nn.Linear(width, 6)
+        self.output = nn.Linear(width, 4 + geometry.history)
         for weight in self.output.parameters():  # so that it starts at constant velocity
             nn.init.zeros_(weight)
 
@@ -138,14 +143,23 @@ class Interlacer(nn.Module):
         hidden = self.own(torch.cat([found.particles, offsets * (2 / motion.gap)], 1))
         hidden = hidden.add_(self.tell(tokens).flatten(0, 1).index_select(0, slots)).relu_()
         with torch.autocast(hidden.device.type, enabled=False):
-            steps = self._steps(self.output(hidden.to(here.dtype)), here, found, frame)
+            outputs = self.output(hidden.to(here.dtype))
+            if self.forces is not None:
+                state_of_tokens = torch.stack([found.centres / motion.gap, 3 * found.tokens[..., :3]], 2)
+                graph = inputs.neighbour_slots(frame), frame.graph.weights
+                forces = self.forces(
+                    *(part.flatten(0, 1) for part in (tokens.to(here.dtype), state_of_tokens, *graph))
+                )
+                outputs = outputs + pad(forces.index_select(0, slots), (0, outputs.shape[1] - 3))
+            steps = self._steps(outputs, here, found, frame)
         return steps if motion.dimensions == 3 else steps * steps.new_tensor([1, 1, 0])
 
     def _steps(self, outputs: Tensor, here: Tensor, found: inputs.Features, frame: Frame) -> Tensor:
-        """From an acceleration, how far to follow the robot, and logits of moving and of rigidity."""
-        motion, (change, follow, logits) = self.motion, outputs.split([3, 1, 2], 1)
+        """From an acceleration, shares of the robot's step and of past ones, and logits: moving, rigid."""
+        motion, (change, follow, keep, logits) = self.motion, outputs.tensor_split([3, 4, -2], 1)
         slip = (found.pushes - found.velocities) * min(1.0, motion.acceleration / motion.speed)
         steps = found.velocities + motion.acceleration * change + follow * slip
+        steps = steps + (keep.tanh()[..., None] * found.changes).sum(1)
         if self.geometry.pieces:
             pieces = frame.pieces[frame.slots[: frame.free]]
             shared = ops.mean_over_groups(logits, pieces, frame.piece_count).index_select(0, pieces)

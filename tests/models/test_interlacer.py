@@ -16,7 +16,7 @@ MOTION = Motion(speed=0.05, acceleration=0.01, gap=0.3, extent=1.0, dt=0.1)
 VARIANTS = [
     ({"local": "grf", "features": "favor", "resting": True}, 0.0),
     ({"local": "grf", "encoding": "wire"}, 0.5),
-    ({"local": "message", "encoding": "rope"}, 0.0),
+    ({"local": "message", "encoding": "rope", "forces": True}, 0.0),
     ({"local": "message"}, 0.5),
     ({"local": "unmasked"}, 0.0),
 ]
@@ -26,6 +26,8 @@ def network_of(settings=None, spacing=0.0, motion=MOTION):
     settings = InterlacerSettings(width=16, depth=1, key_width=8, **settings or {})
     network = Interlacer(settings, ParticleSettings(spacing=spacing, pieces=1.5 * spacing), motion)
     torch.nn.init.normal_(network.output.weight, std=0.3)
+    if network.forces:
+        torch.nn.init.normal_(network.forces.strengths.weight, std=0.1)
     return network
 
 

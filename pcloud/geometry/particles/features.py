@@ -32,6 +32,7 @@ class Features(NamedTuple):
     tokens: Float[Tensor, "batch tokens channels"]
     centres: Float[Tensor, "batch tokens 3"]
     velocities: Float[Tensor, "free 3"]
+    changes: Float[Tensor, "free frames 3"]  # the past accelerations
     pushes: Float[Tensor, "free 3"]  # the coming step of the nearest driven particle
 
 
@@ -56,7 +57,7 @@ def features_of(
 
     own = history.index_select(0, frame.rows)
     steps = torch.cat([own.diff(dim=1), action.index_select(0, frame.rows)[:, None]], 1)
-    here, velocities = own[:, -1], steps[:, -2]
+    here, velocities, changes = own[:, -1], steps[:, -2], steps.diff(dim=1)
     pushes = action.index_select(0, frame.nearest[0])
     offsets = now.index_select(0, frame.nearest.flatten()).view(2, -1, 3) - here[: frame.free]
     jolts = pushes - last.index_select(0, frame.nearest[0])
@@ -64,7 +65,7 @@ def features_of(
     near = _near(offsets, felt, pushes - velocities[: frame.free], jolts, motion)
     parts = [
         _squash(velocities / motion.speed),
-        _squash(steps.diff(dim=1).flatten(1) / motion.acceleration),
+        _squash(changes.flatten(1) / motion.acceleration),
         one_hot(kinds, 3).to(now.dtype),
         state.colors.flatten(0, 1)[frame.rows] * settings.colors,
         pad(near, (0, 0, 0, len(kinds) - frame.free)),
@@ -73,7 +74,14 @@ def features_of(
     means = mean_over_groups(members, frame.slots, frame.mask.numel()).unflatten(0, frame.mask.shape)
     tokens, centres = means.split([members.shape[1] - 3, 3], 2)
     tokens = torch.cat([tokens, _surroundings(tokens, centres, settings, frame, motion)], 2)
-    return Features(members[: frame.free, :-3], tokens, centres, velocities[: frame.free], pushes)
+    return Features(
+        members[: frame.free, :-3],
+        tokens,
+        centres,
+        velocities[: frame.free],
+        changes[: frame.free, :-1],
+        pushes,
+    )
 
 
 def _squash(values: Tensor) -> Tensor:
