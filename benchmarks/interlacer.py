@@ -2,6 +2,7 @@
 
 Times a training step with each local layer, a rollout step against a GNS-style network in PyTorch
 Geometric, and the growth of time and memory with ten times the particles. Each includes the graph.
+In both networks an MLP has one hidden layer of that width.
 """
 
 import multiprocessing
@@ -95,6 +96,7 @@ def training_step(local: str, state: State) -> Callable[[], None]:
 
 def cost(count: int) -> tuple[float, float]:
     """Seconds of a GRF training step, and the GB that it adds to the peak of a fresh process."""
+    keep_freed_memory()
     training_step("grf", scene(256))()
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     step, times = training_step("grf", scene(count)), []

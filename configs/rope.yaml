@@ -25,6 +25,7 @@ model:
     heads: 4
     key_width: 8
     depth: 2
+    expansion: 2
     forces: true
   optimisation:
     learning_rate: 0.004

@@ -34,6 +34,7 @@ class InterlacerSettings:
         depth: pairs of a local and a global layer.
         heads: attention heads.
         key_width: channels of each head's queries and keys.
+        expansion: a block's hidden width over `width`.
         wire_scale: the standard deviation of WIRE's first frequencies.
         resting: let the network stop a particle outright. It suits scenes in which most things lie still.
         forces: add springs and dampers along the graph's edges. They suit ropes and other sparse markers.
@@ -46,6 +47,7 @@ class InterlacerSettings:
     depth: int = 3
     heads: int = 1
     key_width: int = 16
+    expansion: int = 1
     wire_scale: float = 0.3
     resting: bool = False
     forces: bool = False
@@ -80,6 +82,7 @@ class Interlacer(nn.Module):
                 attention,
                 m=geometry.m,
                 wire_scale=settings.wire_scale,
+                expansion=settings.expansion,
                 key_width=settings.key_width,
                 max_length=geometry.max_length,
                 edge_channels=inputs.EDGE_CHANNELS if attention == "none" else None,

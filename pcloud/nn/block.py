@@ -16,6 +16,8 @@ from pcloud.nn.encoding import make_encoding
 from pcloud.nn.gated import GatedGcn
 from pcloud.nn.relations import Relations
 
+CHUNK = 2048  # tokens whose hidden activations stay in the processor's cache
+
 
 class Block(nn.Module):
     """Pre-norm attention and an MLP, with a free choice of position encoding and attention kind.
@@ -91,6 +93,8 @@ class Block(nn.Module):
             if self.attention.offset:
                 return tokens + self.mlp(self.mlp_norm(tokens - attended))
             tokens = tokens + attended
+        if tokens.is_cpu and not torch.is_grad_enabled() and tokens.shape[1] > 2 * CHUNK:
+            return torch.cat([part + self.mlp(self.mlp_norm(part)) for part in tokens.split(CHUNK, 1)], 1)
         return tokens + self.mlp(self.mlp_norm(tokens))
 
     def _attend(self, normed: Tensor, context: Context) -> Tensor:
