@@ -63,6 +63,8 @@ def _of_scenes(data: SceneData, rows: list[list[int]]) -> Facts:
 def _of_episodes(data: EpisodeData, rows: list[list[int]]) -> Facts:
     motion, short = data.motion, sum(shape[0] <= data.geometry.history for shape in data.training.shapes)
     remarks = [f"A typical step is {motion.speed:.3g}, and tokens lie {motion.gap:.3g} apart"]
+    if data.colored and not data.geometry.colors:
+        remarks.append("The episodes have colours, which are read only with --data.geometry.colors true")
     if short:
         remarks.append(f"Ignored, as no longer than data.geometry.history: {short} episodes")
     identity = [data.digest, data.training.shapes, rows]

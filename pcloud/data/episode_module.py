@@ -10,12 +10,14 @@ from pcloud.data.steps import SteppedData
 from pcloud.data.windows import WindowAugmentation, Windows, measure_motion, stack_windows
 from pcloud.errors import InputError, check_choice, check_count
 from pcloud.geometry.particles import ParticleSettings
-from pcloud.io.episodes import FREE, Episode, Episodes, episode_files, open_episodes
+from pcloud.io.episodes import DRIVEN, FREE, STATIC, Episode, Episodes, episode_files, open_episodes
+from pcloud.io.paths import expanded
 
 EPISODE_SETS = ("episodes",)
 HELD_BYTES = 4e9  # of thinned episodes, kept in memory between batches
 MEASURED = 16  # episodes that the statistics come from
 VALIDATED = 32
+FEWEST = 4  # particles of a kind that thinning keeps
 
 
 class EpisodeData(SteppedData):
@@ -62,6 +64,10 @@ class EpisodeData(SteppedData):
         counts = {"horizon": horizon, "batch_size": batch_size, "unroll": min(unroll)}
         for key, count in (counts | {"particles": particles, "early_particles": early_particles}).items():
             check_count(f"data.{key}", 1 if count is None else count)
+        if particles and early_particles and early_particles > particles:
+            raise InputError(
+                "data.early_particles must not exceed data.particles; lower it, or set it to null"
+            )
         if root is None:
             raise InputError("point --data.root at a folder of episodes; pcloud simulate records some")
         self.start, self.horizon = max(start, geometry.history - 1), horizon
@@ -69,8 +75,13 @@ class EpisodeData(SteppedData):
         self.unroll, self.batch_size, self.augmentation = unroll, batch_size, augmentation
         self.geometry, self.training = geometry, open_episodes(root, "train")
         self.train_rows = self._usable(self.training)
-        if "valid" in episode_files(root):
+        if "valid" in episode_files(root) and expanded(root).is_dir():
             self.validating = open_episodes(root, "valid")
+            steps_apart = {float(f"{dt:.3g}") for dt in (self.training.dt, self.validating.dt) if dt}
+            if len(steps_apart) > 1:
+                raise InputError(
+                    f"{self.validating.path}: its frames are not as far apart as the training ones"
+                )
             self.validation_rows = self._usable(self.validating)
         else:
             self._hold_out(validation)
@@ -109,8 +120,8 @@ class EpisodeData(SteppedData):
         self.motion = measure_motion(some, self.geometry.spacing, self.training.dt or some[0].dt)
         if self.motion.dimensions == 2 and self.augmentation.about in ("x", "y"):
             raise InputError("2-D episodes can only be turned about z; set data.augmentation.about")
-        colored = self.geometry.colors and any(episode.colors is not None for episode in some)
-        self.geometry = replace(self.geometry, colors=colored)
+        self.colored = any(episode.colors is not None for episode in some)
+        self.geometry = replace(self.geometry, colors=self.geometry.colors and self.colored)
         self.digest = sha256(b"".join(episode.positions[-1].tobytes() for episode in some)).hexdigest()
 
     def _episode(self, episodes: Episodes, row: int, most: int | None) -> Episode:
@@ -126,7 +137,10 @@ class EpisodeData(SteppedData):
         if most is None or most >= len(episode.kinds):
             return episode
         lots = np.random.default_rng(row).random(len(episode.kinds))
-        lots[free[0]] = -1
+        for kind in (STATIC, DRIVEN):  # so that a robot of a few markers stays
+            rows = np.flatnonzero(episode.kinds == kind)
+            lots[rows[lots[rows].argsort()[:FEWEST]]] = -1
+        lots[free[0]] = -2
         kept = np.sort(lots.argpartition(most)[:most])
         colors = None if episode.colors is None else episode.colors[kept]
         return Episode(episode.positions[:, kept], episode.kinds[kept], colors, dt=episode.dt)

@@ -48,6 +48,8 @@ class WindowAugmentation:
         check_choice("augmentation.about", self.about, ("", "x", "y", "z"))
         if not set(self.mirror) <= set("xyz"):
             raise InputError(f"augmentation.mirror may hold only x, y and z, not {self.mirror!r}")
+        if not 0 <= self.forget <= 1:
+            raise InputError(f"augmentation.forget must be from 0 to 1, not {self.forget}")
         if not self.noise >= 0:
             raise InputError(f"augmentation.noise must be 0 or more, not {self.noise}")
 

@@ -1,7 +1,8 @@
 """Say where every particle will be."""
 
 import math
-from typing import Any
+from numbers import Real
+from typing import Any, NoReturn
 
 import numpy as np
 import torch
@@ -17,6 +18,8 @@ from pcloud.inference.predictor import Predictor
 from pcloud.io.episodes import DRIVEN, FREE, Episode
 from pcloud.models.integrator import roll
 from pcloud.progress import Track, silent
+
+FARTHEST = 1e15
 
 
 class Simulator(Predictor):
@@ -82,7 +85,13 @@ class Simulator(Predictor):
                 future[:, step, free] += moved[:, free, : self.dimensions]
         return future if script.ndim == 4 else future[0]
 
+    def predict(self, *arguments: Any, **options: Any) -> NoReturn:
+        """Refuse, since this model labels nothing."""
+        raise InputError("this is a model of dynamics; call rollout(history, kinds, script)")
+
     def _past(self, history: ArrayLike, kinds: Any, colors: Any, dt: float | None) -> Episode:
+        if dt is not None and not isinstance(dt, Real):
+            raise InputError(f"dt must be a number of seconds, not {dt!r}")
         if dt is not None and self.dt is not None and not math.isclose(dt, self.dt, rel_tol=0.01):
             raise InputError(
                 f"the frames are {dt:g} s apart, but the model's are {self.dt:g} s; resample them"
@@ -93,10 +102,18 @@ class Simulator(Predictor):
                 f"history must be (frames, particles, {self.dimensions}) with at least {self.history} "
                 f"frames, not {frames.shape}"
             )
-        return Episode(frames[-self.history :], kinds, colors)
+        if colors is not None and (colors := _numbers("features", colors)).shape != (frames.shape[1], 3):
+            raise InputError(
+                f"features must be a colour for each particle, ({frames.shape[1]}, 3), not {colors.shape}"
+            )
+        return Episode(frames[-self.history :], _numbers("kinds", kinds), colors)
 
     def _script(self, script: ArrayLike, driven: int) -> np.ndarray:
         script = _numbers("script", script)
+        if (
+            script.size == 0 and 1 <= script.ndim < 3 and not len(script) * driven
+        ):  # empty lists have lost their shape
+            script = script.reshape(len(script), driven, self.dimensions)
         if script.ndim not in (3, 4) or script.shape[-2:] != (driven, self.dimensions):
             raise InputError(
                 f"script must be (steps, {driven}, {self.dimensions}), a row for each driven particle, or a "
@@ -113,11 +130,13 @@ class Simulator(Predictor):
         return State(*(part.to(self.device).expand(batch, *part.shape).contiguous() for part in parts))
 
     def _tensor(self, positions: np.ndarray) -> torch.Tensor:
+        if np.abs(positions).max() > FARTHEST:
+            raise InputError(f"some particles lie more than {FARTHEST:g} from the others; check their unit")
         return pad(torch.from_numpy(positions).float(), (0, 3 - self.dimensions)).to(self.device)
 
 
 def _numbers(name: str, values: ArrayLike) -> np.ndarray:
     array = as_array(name, values)
-    if array.dtype.kind not in "fiu":
+    if array.dtype.kind not in "fiub":
         raise InputError(f"{name} must be an array of real numbers, not of {array.dtype}")
     return array

@@ -24,6 +24,7 @@ class Dynamics(Task):
     def __init__(self, file: ModelFile, optimisation: Optimisation, checkpointing: bool) -> None:
         super().__init__(file, optimisation)
         self.checkpointing = checkpointing
+        self._last: list[Tensor] = []
 
     def training_step(self, batch: Windows, index: int) -> Tensor:
         errors, moving, still = self._errors(batch, int(torch.randint(2**31, ())))
@@ -36,8 +37,17 @@ class Dynamics(Task):
     def validation_step(self, batch: Windows, index: int) -> None:
         errors, moving, still = self._errors(batch, 0)
         self._log(1, val_loss=self._loss(errors.mean(0), moving, still) / self.network.motion.speed)
-        for name, rows in {"val_error": moving, "val_drift": still}.items():
-            self.log(name, errors[-1][rows].mean().nan_to_num(), prog_bar=True, batch_size=1, sync_dist=True)
+        self._last.append(
+            torch.stack([torch.stack([errors[-1][rows].sum(), rows.sum()]) for rows in (moving, still)])
+        )
+
+    def on_validation_epoch_end(self) -> None:
+        """The last step's error, pooled over the particles of each group that has any."""
+        sums = self.trainer.strategy.reduce(torch.stack(self._last).sum(0), reduce_op="sum")
+        self._last.clear()
+        for name, (total, count) in zip(("val_error", "val_drift"), sums, strict=True):
+            if count:
+                self._log(1, **{name: total / count})
 
     def _errors(self, batch: Windows, seed: int) -> tuple[Tensor, Tensor, Tensor]:
         """(steps, batch, n) distances, and which free particles move and which do not."""

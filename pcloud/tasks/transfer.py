@@ -11,6 +11,7 @@ from pcloud.inference.model_file import ModelFile
 from pcloud.models import Interlacer, PctSegmenter, SceneNetwork
 
 ENCODER = ("tokeniser.", "blocks.", "widen.")
+FARTHEST = 30  # a ratio of sizes beyond this is another unit
 INPUT_LAYER = "embed.0"  # of a scene network
 
 
@@ -24,8 +25,7 @@ def transfer(trained: ModelFile, new: ModelFile) -> list[str]:
         InputError: their encoders differ in size.
     """
     if isinstance(new.network, Interlacer) and isinstance(trained.network, Interlacer):
-        _transfer_dynamics(trained.network, new.network)
-        return []
+        return _transfer_dynamics(trained.network, new.network)
     old, fresh = trained.network.state_dict(), new.network.state_dict()
     output = next(name for name, layer in new.network.named_modules() if layer is new.network.output)
     # A class that is known only by its number takes the name that the trained model has for it.
@@ -71,10 +71,16 @@ def transfer(trained: ModelFile, new: ModelFile) -> list[str]:
     return remarks
 
 
-def _transfer_dynamics(trained: Interlacer, new: Interlacer) -> None:
+def _transfer_dynamics(trained: Interlacer, new: Interlacer) -> list[str]:
     """The weights mean something only with the sizes that they learned in, so those come along."""
     if trained.motion.dimensions != new.motion.dimensions:
         raise InputError(f"--init is a model in {trained.motion.dimensions}-D, and the episodes are not")
+    ratio = new.motion.extent / trained.motion.extent
+    if not 1 / FARTHEST < ratio < FARTHEST:
+        raise InputError(
+            f"these scenes are {ratio:.3g} times the size of those that --init learned from; convert them to "
+            "its unit, or train without --init"
+        )
     new.motion = replace(trained.motion, dt=new.motion.dt)
     try:
         new.load_state_dict(trained.state_dict())
@@ -83,6 +89,7 @@ def _transfer_dynamics(trained: Interlacer, new: Interlacer) -> None:
             "the network differs from that of --init; leave out the model.network and data.geometry keys "
             "that change its size"
         ) from error
+    return [f"The network keeps the sizes of --init, whose typical step is {new.motion.speed:.3g}"]
 
 
 def _for_inputs(weight: torch.Tensor, before: list[str], now: list[str]) -> torch.Tensor:

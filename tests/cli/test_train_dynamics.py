@@ -77,6 +77,14 @@ def test_fine_tuning_starts_from_the_same_rollouts(command):
     np.testing.assert_array_equal(*futures)
 
 
+def test_one_file_is_split_whatever_its_name_and_what_never_moves_has_no_error(command):
+    Path("data").mkdir()
+    pcloud.write_episodes("data/valid.h5", [pcloud.Episode(np.ones((6, 4, 3)), np.zeros(4))] * 10)
+    printed = command(*QUICK, "--data.root=data/valid.h5", "--json")
+    assert "9 episodes in 3-D, 1 held out" in printed.err
+    assert json.loads(printed.out).keys() & {"val_error", "val_drift"} == {"val_drift"}
+
+
 def test_training_starts_on_fewer_particles_and_fewer_steps():
     write_episodes()
     data = EpisodeData(root="data", particles=8, early_particles=5, early_share=0.5, unroll=(1, 8))

@@ -117,7 +117,7 @@ def test_tokens_are_voxels_of_one_kind_near_what_is_free():
 @pytest.mark.parametrize("kinds", [[0], [0, 0, 0], [1, 2], [0, 2]])
 @pytest.mark.parametrize("local", ["grf", "message"])
 def test_tiny_coincident_scenes_and_scenes_without_some_kind_roll(kinds, local):
-    script = np.zeros((2, kinds.count(2), 3))
+    script = np.zeros((2, kinds.count(2), 3)).tolist()
     future = model_of({"local": local}).rollout(np.zeros((3, len(kinds), 3)), kinds, script)
     assert future.shape == (2, len(kinds), 3) and np.isfinite(future).all()
 
@@ -133,7 +133,8 @@ def test_things_are_told_apart_by_gaps_and_by_colour():
 
 def test_a_rollout_that_blows_up_names_the_step():
     model = model_of()
-    torch.nn.init.constant_(model.network.output.bias, 1e30)
+    factors = iter([1, torch.inf])
+    model.network.output.register_forward_hook(lambda layer, given, found: found * next(factors))
     with pytest.raises(InputError, match="no longer finite at step 2"):
         model.rollout(*scene())
 
@@ -148,6 +149,9 @@ def test_a_rollout_that_blows_up_names_the_step():
         ({"script": scene()[2][:, 1:]}, r"\(steps, 12, 3\)"),
         ({"script": scene()[2] * np.inf}, "not finite"),
         ({"features": np.full((60, 3), 255)}, "divide bytes by 255"),
+        ({"features": np.zeros(60)}, "features must be a colour"),
+        ({"history": scene()[0] * 1e40}, "check their unit"),
+        ({"dt": "0.1"}, "number of seconds"),
         ({"dt": 0.05}, "the model's are 0.1 s"),
     ],
 )
