@@ -37,7 +37,6 @@ def run(arguments: list[str]) -> int:
             "LightningCLI's args parameter",
             "many workers",
             "Total length of",
-            "overridden `transfer_batch",
             "LeafSpec",
             "instantiate_classes",
             "DeprecationWarning",

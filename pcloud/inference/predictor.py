@@ -22,4 +22,4 @@ class Predictor:
         self.network: Any = file.network.to(device).eval()
         self.geometry: Any = replace(file.network.geometry, backend=backend or file.network.geometry.backend)
         self.names, self.up, self.training, self.device = file.names, file.up, file.training, device
-        self.categories, self.strata, self.votes = file.categories, file.strata, file.votes
+        self.categories = file.categories

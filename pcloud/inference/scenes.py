@@ -1,5 +1,7 @@
 """Say which class each point of a scene belongs to."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
@@ -9,6 +11,7 @@ from pcloud.errors import InputError, check_count
 from pcloud.geometry.scene import ScenePoints, SceneSettings, available_inputs, build_pyramid, scene_points
 from pcloud.geometry.scene.tiles import tiles
 from pcloud.geometry.voxels import voxelise
+from pcloud.inference.model_file import ModelFile
 from pcloud.inference.predictor import Predictor
 from pcloud.inference.segmenter import SKIPPED, Segmentation
 from pcloud.progress import Track, silent
@@ -19,9 +22,18 @@ GOLDEN_ANGLE = 2.4  # radians
 
 
 class SceneSegmenter(Predictor):
-    """A trained scene segmenter with its preprocessing. Get one from `pcloud.load`."""
+    """A trained scene segmenter with its preprocessing. Get one from `pcloud.load`.
+
+    Attributes:
+        votes: the passes that `predict` averages, unless told.
+        strata: the classes that it tells apart by their height over the ground, if any.
+    """
 
     geometry: SceneSettings
+
+    def __init__(self, file: ModelFile, device: torch.device, backend: Any = None) -> None:
+        super().__init__(file, device, backend)
+        self.votes, self.strata = file.votes, file.strata
 
     def predict(
         self,

@@ -6,6 +6,7 @@ import torch
 from einops import rearrange
 from jaxtyping import Float
 from torch import Tensor, nn
+from torch.nn.functional import linear
 from torch.nn.utils.rnn import pad_sequence
 
 from pcloud.errors import InputError, check_choice, check_count
@@ -15,8 +16,6 @@ from pcloud.nn.context import Context
 from pcloud.nn.encoding import make_encoding
 from pcloud.nn.gated import GatedGcn
 from pcloud.nn.relations import Relations
-
-CHUNK = 2048  # tokens whose hidden activations stay in the processor's cache
 
 
 class Block(nn.Module):
@@ -71,7 +70,7 @@ class Block(nn.Module):
             self.project_out = nn.Linear(width, width, bias=False)
         self.mlp = nn.Sequential(
             nn.Linear(width, expansion * width, bias=False),
-            nn.ReLU(),
+            nn.ReLU(inplace=True),
             nn.Linear(expansion * width, width, bias=False),
         )
         options = {"top_k": top_k, "max_length": max_length}
@@ -93,14 +92,15 @@ class Block(nn.Module):
             if self.attention.offset:
                 return tokens + self.mlp(self.mlp_norm(tokens - attended))
             tokens = tokens + attended
-        if tokens.is_cpu and not torch.is_grad_enabled() and tokens.shape[1] > 2 * CHUNK:
-            return torch.cat([part + self.mlp(self.mlp_norm(part)) for part in tokens.split(CHUNK, 1)], 1)
         return tokens + self.mlp(self.mlp_norm(tokens))
 
     def _attend(self, normed: Tensor, context: Context) -> Tensor:
+        if self.heads == 1:  # three products then give the layout that attention reads, with no copy
+            parts = [linear(normed, weight) for weight in self.project_in.weight.split(self.parts)]
+        else:
+            parts = self.project_in(normed).split(self.parts, 2)
         queries, keys, values = (
-            rearrange(part, "b n (h d) -> b h n d", h=self.heads).contiguous()
-            for part in self.project_in(normed).split(self.parts, 2)
+            rearrange(part, "b n (h d) -> b h n d", h=self.heads).contiguous() for part in parts
         )
         if self.encoding is not None:
             queries, keys = self.encoding(queries, keys, context.get(self.encoding.reads))

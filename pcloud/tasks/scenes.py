@@ -29,11 +29,6 @@ class SceneSegmentation(LabellingTask):
         self.register_buffer("weights", weights, persistent=False)
         self.confusion = MulticlassConfusionMatrix(len(weights), UNLABELLED, validate_args=False)
 
-    def transfer_batch_to_device(
-        self, batch: SceneBatch, device: torch.device, dataloader_idx: int
-    ) -> SceneBatch:
-        return SceneBatch(batch.pyramid.to(device), batch.labels.to(device))
-
     def training_step(self, batch: SceneBatch, index: int) -> Tensor:
         logits = self.network(batch.pyramid)
         loss, labelled = self._loss(logits, batch.labels), (batch.labels != UNLABELLED).sum().clamp(min=1)

@@ -102,10 +102,3 @@ def test_a_block_names_what_it_cannot_do():
         Block(8, 3)
     with pytest.raises(InputError, match="relations"):
         Block(8, 2, attention="relu", pair_channels=8)
-
-
-def test_a_large_cloud_gets_the_same_answer_without_gradients():
-    block, tokens = Block(8, 2, "none", "relu"), torch.randn(1, 5000, 8)
-    expected = block(tokens, Context())
-    with torch.no_grad():
-        torch.testing.assert_close(block(tokens, Context()), expected)

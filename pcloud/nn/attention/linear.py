@@ -26,9 +26,8 @@ class LinearAttention(Attention):
 
     def mix(self, queries: Heads, keys: Heads, values: Heads, context: Context) -> Heads:
         """The ratio of the two sums, given the features."""
-        mixed = queries @ (keys.mT @ values)
-        total = (queries * keys.sum(-2, keepdim=True)).sum(-1, keepdim=True)
-        return mixed / total.clamp(min=1e-6)
+        total = queries @ keys.sum(-2, keepdim=True).mT
+        return (queries / total.clamp(min=1e-6)) @ (keys.mT @ values)
 
 
 class ReluAttention(LinearAttention):
