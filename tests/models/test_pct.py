@@ -5,12 +5,17 @@ import pytest
 import torch
 import yaml
 
+from pcloud.cli.families import SHAPES, family_of
 from pcloud.geometry import GeometrySettings
 from pcloud.geometry.surface import gather
 from pcloud.models import PctClassifier, PctSettings
 from tests.support import blob, geometry_of, lattice
 
-CONFIGS = sorted((Path(__file__).parents[2] / "configs").glob("*.yaml"))
+CONFIGS = [
+    path
+    for path in sorted((Path(__file__).parents[2] / "configs").glob("*.yaml"))
+    if family_of([f"--config={path}"]) is SHAPES
+]
 AWKWARD = [blob(300), blob(7), blob(1), np.ones((50, 3)), lattice(40, 1, 1), blob(200) * [1, 1, 0]]
 
 
