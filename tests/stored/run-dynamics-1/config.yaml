@@ -1,0 +1,100 @@
+# training data: 063634a0d502dbc2
+# lightning.pytorch==2.6.6
+seed_everything: 0
+trainer:
+  accelerator: auto
+  strategy: auto
+  devices: 1
+  num_nodes: 1
+  precision: 32
+  logger: false
+  callbacks: null
+  fast_dev_run: false
+  max_epochs: 2
+  min_epochs: null
+  max_steps: -1
+  min_steps: null
+  max_time: null
+  limit_train_batches: null
+  limit_val_batches: null
+  limit_test_batches: null
+  limit_predict_batches: null
+  overfit_batches: 0.0
+  val_check_interval: null
+  check_val_every_n_epoch: 1
+  num_sanity_val_steps: 0
+  log_every_n_steps: null
+  enable_checkpointing: false
+  enable_progress_bar: null
+  enable_model_summary: false
+  accumulate_grad_batches: 1
+  gradient_clip_val: 1.0
+  gradient_clip_algorithm: null
+  deterministic: null
+  benchmark: null
+  inference_mode: true
+  use_distributed_sampler: false
+  profiler: null
+  detect_anomaly: false
+  barebones: false
+  plugins: null
+  sync_batchnorm: false
+  reload_dataloaders_every_n_epochs: 1
+  default_root_dir: null
+  enable_autolog_hparams: true
+  model_registry: null
+model:
+  network:
+    local: grf
+    features: relu
+    encoding: none
+    width: 16
+    depth: 1
+    heads: 1
+    key_width: 16
+    expansion: 1
+    wire_scale: 0.3
+    resting: false
+    forces: false
+  optimisation:
+    learning_rate: 0.02
+    muon_rate: 0.005
+    weight_decay: 0.05
+    warmup: 0.05
+    cooldown: 0.7
+  checkpointing: false
+data:
+  name: episodes
+  root: pushes-1.h5
+  validation: 0.25
+  start: 0
+  horizon: 2
+  particles: null
+  early_particles: null
+  early_share: 0.85
+  unroll:
+  - 1
+  - 2
+  batch_size: 2
+  steps: 8
+  workers: 0
+  geometry:
+    history: 3
+    spacing: 0.0
+    pieces: 0.05
+    colors: true
+    k: 6
+    backend: auto
+    walkers: 8
+    p_halt: 0.5
+    max_length: 4
+    m: 8
+  augmentation:
+    noise: 0.3
+    about: ''
+    heading: 180.0
+    mirror: ''
+    forget: 0.1
+out: run-dynamics-1
+json: false
+init: null
