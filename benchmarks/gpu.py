@@ -9,8 +9,8 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import pad, scaled_dot_product_attention
 
 from pcloud import ops
-from pcloud.geometry.particles.features import State
-from pcloud.models.integrator import roll
+from pcloud.dynamics.geometry.features import State
+from pcloud.dynamics.model.integrator import roll
 
 WIDTH, TOP_K = 10, 10
 

@@ -19,9 +19,9 @@ from timing import arguments, race
 from torch import Tensor, nn
 from torch_geometric.nn import MessagePassing
 
-from pcloud.geometry.particles.features import State
-from pcloud.models.integrator import roll
-from pcloud.tasks.machine import keep_freed_memory
+from pcloud.core.training.machine import keep_freed_memory
+from pcloud.dynamics.geometry.features import State
+from pcloud.dynamics.model.integrator import roll
 
 
 def mlp(inputs: int) -> nn.Module:

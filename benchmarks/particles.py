@@ -4,9 +4,9 @@ import torch
 from timing import surface
 from torch import nn
 
-from pcloud.geometry.particles import Motion, ParticleSettings
-from pcloud.geometry.particles.features import State
-from pcloud.models import Interlacer, InterlacerSettings
+from pcloud.dynamics.geometry import Motion, ParticleSettings
+from pcloud.dynamics.geometry.features import State
+from pcloud.dynamics.model.interlacer import Interlacer, InterlacerSettings
 
 WIDTH, LAYERS, K = 64, 6, 6
 

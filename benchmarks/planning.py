@@ -7,9 +7,9 @@ import numpy as np
 from timing import arguments, race
 
 import pcloud
-from pcloud.cli.plan_trials import Sensor, pushing_planner
 from pcloud.planning import Push
-from pcloud.sim.pushing import PushingTrial
+from pcloud.planning.environments import PushingTrial
+from pcloud.planning.trials import Sensor, pushing_planner
 
 THINNINGS = {
     "cropped and thinned": {},

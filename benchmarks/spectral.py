@@ -10,7 +10,7 @@ from scipy.sparse.linalg import eigsh
 from timing import arguments, race, surface
 
 from pcloud import ops
-from pcloud.data.catalogue import Source
+from pcloud.core.datasets.source import Source
 
 K, M = 20, 10
 

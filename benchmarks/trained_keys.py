@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 import pcloud
-from pcloud.geometry.scene import ScenePoints, scene_points
 from pcloud.nn.attention.kmip import KmipAttention
+from pcloud.scenes.geometry import ScenePoints, scene_points
 
 _found: list[tuple[Tensor, Tensor]] = []
 

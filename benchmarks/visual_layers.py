@@ -13,7 +13,7 @@ from pathlib import Path
 from ablation import cell, last_metrics
 
 from pcloud.cli import main as pcloud
-from pcloud.models.interlacer import LOCAL_LAYERS
+from pcloud.dynamics.model.interlacer import LOCAL_LAYERS
 
 SHORT = ["--trainer.max_epochs=2", "--data.steps=125", "--data.unroll=[2,3]"]
 

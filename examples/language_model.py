@@ -12,9 +12,9 @@ from graph_language.diagnosis import diagnose
 from graph_language.reader import MODEL, STEPS, Reader
 from graph_language.task import COLOURS, generate, relinked
 
-from pcloud.cli.terminal import print_table
+from pcloud.core.attention.tables import disruption_table, table
+from pcloud.core.terminal import print_table
 from pcloud.errors import InputError, check_count
-from pcloud.report.attention_tables import disruption_table, table
 
 
 def main(options: argparse.Namespace) -> None:

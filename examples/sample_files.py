@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pcloud
-from pcloud.data.generated import generate, generate_parts
+from pcloud.shapes.datasets.generated import generate, generate_parts
 
 shapes = generate("train")
 for points, label, name in list(zip(shapes.sources, shapes.labels, shapes.names, strict=True))[:96]:

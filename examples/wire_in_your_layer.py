@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from pcloud import ops
-from pcloud.evaluation import check_invariance
+from pcloud.core.invariance.harness import check_invariance
 from pcloud.nn import Wire
 
 

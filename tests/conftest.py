@@ -94,3 +94,21 @@ def tiny_gpt2(tmp_path_factory):
     sizes = {"vocab_size": len(words), "n_positions": 64, "n_embd": 16, "n_layer": 2, "n_head": 2}
     GPT2LMHeadModel(GPT2Config(**sizes, bos_token_id=0, eos_token_id=0)).save_pretrained(folder)
     return str(folder)
+
+
+@pytest.fixture(autouse=True)
+def _in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def command(capsys):
+    """Run a command, check its exit code, and return what it printed."""
+
+    def run(*arguments, status=0):
+        capsys.readouterr()
+        found, printed = main(list(map(str, arguments))), capsys.readouterr()
+        assert found == status, printed.err
+        return printed
+
+    return run

@@ -16,7 +16,7 @@ from scipy.spatial.transform import Rotation
 
 import pcloud
 from pcloud.cloud import PointCloud
-from pcloud.geometry import describe, patch, prepare
+from pcloud.shapes.geometry import describe, patch, prepare
 
 TINY = [
     *("train", "--config=demo", "--trainer.max_epochs=3", "--data.batch_size=64"),

@@ -12,7 +12,7 @@ import pytest
 
 import pcloud
 from pcloud import InputError
-from pcloud.data.archives import unpacked
+from pcloud.core.datasets.archives import unpacked
 from pcloud.io import WRITABLE
 from tests.support import blob
 

@@ -13,8 +13,8 @@ from torch.nn.functional import mse_loss
 from tqdm import trange
 
 from pcloud import ops
+from pcloud.core.training.optimiser import MuonAdamW, Optimisation
 from pcloud.nn import Block, Context
-from pcloud.tasks.optimiser import MuonAdamW, Optimisation
 
 from .graphs import as_graph
 from .options import positive

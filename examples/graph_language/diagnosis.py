@@ -7,8 +7,8 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
-from pcloud.evaluation.attention import GRADES, Survey
-from pcloud.report.attention import draw_disruption, draw_hops, draw_maps, draw_sinks
+from pcloud.core.attention import GRADES, Survey
+from pcloud.core.attention.pictures import draw_disruption, draw_hops, draw_maps, draw_sinks
 
 from .reader import Reader
 from .task import CHANCE, DIAMETER, Question, disrupted, relinked

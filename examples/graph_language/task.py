@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from pcloud import ops
-from pcloud.evaluation.attention import disrupt_edges
+from pcloud.core.attention import disrupt_edges
 
 ANIMALS = ("cat", "dog", "fox", "owl", "pig", "cow", "rat", "bee", "hen", "ant", "bat", "ape")
 COLOURS = ("red", "blue", "green", "white")

@@ -9,7 +9,7 @@ from torch import Tensor
 from transformers import PreTrainedTokenizerBase
 
 from pcloud import ops
-from pcloud.evaluation.attention import token_hops
+from pcloud.core.attention import token_hops
 
 NO_NODE = -1
 

@@ -8,12 +8,13 @@ from argparse import ArgumentTypeError, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pcloud.cli.terminal import Parser, count, note, plain, positive, print_json, print_table, track
+from pcloud.core.terminal import Parser, count, note, plain, positive, print_json, print_table, track
 from pcloud.errors import InputError, check_count
 
 if TYPE_CHECKING:
-    from pcloud.data.shapes import Shapes
-    from pcloud.inference import Classifier, Segmenter
+    from pcloud.shapes.datasets.shapes import Shapes
+    from pcloud.shapes.predictor.classifier import Classifier
+    from pcloud.shapes.predictor.segmenter import Segmenter
 
 FAILED = 1
 
@@ -131,12 +132,15 @@ def run(arguments: list[str]) -> int:
     for flag in ("seed", "start"):
         check_count(f"--{flag}", getattr(options, flag, None) or 0, least=0)
 
-    from pcloud.cli.score_scenes import scene_score
-    from pcloud.inference import GraphPredictor, SceneSegmenter, Simulator, VisualSimulator
-    from pcloud.inference.loading import MODEL_FILE, load, locate
+    from pcloud.core.attention import tables as attention_tables
+    from pcloud.core.loading import MODEL_FILE, load, locate
+    from pcloud.core.report.page import write_report
+    from pcloud.dynamics.predictor import Simulator
+    from pcloud.graphs.predictor import GraphPredictor
     from pcloud.nn import set_hops
-    from pcloud.report import attention_tables
-    from pcloud.report.page import write_report
+    from pcloud.scenes.commands.evaluate import scene_score
+    from pcloud.scenes.predictor import SceneSegmenter
+    from pcloud.video.predictor import VisualSimulator
 
     path = locate(options.model)
     model = load(path, backend=options.backend)
@@ -155,19 +159,19 @@ def run(arguments: list[str]) -> int:
         summary["hops"] = options.hops
     section = _section(model, options)
     if options.check == "attention":
-        from pcloud.cli.attention import attention
+        from pcloud.core.attention.command import attention
 
         summary |= attention(model, options, folder / section, _open_split)
     elif isinstance(model, Simulator):
-        from pcloud.cli.score_rollouts import rollout_score
+        from pcloud.dynamics.commands.evaluate import rollout_score
 
         summary |= rollout_score(model, options, folder / section)
     elif isinstance(model, VisualSimulator):
-        from pcloud.cli.score_videos import video_score
+        from pcloud.video.commands.evaluate import video_score
 
         summary |= video_score(model, options, folder / section)
     elif isinstance(model, GraphPredictor):
-        from pcloud.cli.score_graphs import graph_score
+        from pcloud.graphs.commands import graph_score
 
         summary |= graph_score(model, options)
     elif isinstance(model, SceneSegmenter):
@@ -193,7 +197,10 @@ def run(arguments: list[str]) -> int:
 
 def _text(check: str, summary: dict[str, Any]) -> tuple[list[list[str]], list[str]]:
     """A table, and the lines below it, of which the last is the headline."""
-    from pcloud.report import attention_tables, rollout_tables, tables, video_tables
+    from pcloud.core.attention import tables as attention_tables
+    from pcloud.core.report import section as tables
+    from pcloud.dynamics.report import tables as rollout_tables
+    from pcloud.video.report import tables as video_tables
 
     if check == "attention":
         return attention_tables.table(summary), [
@@ -210,7 +217,7 @@ def _text(check: str, summary: dict[str, Any]) -> tuple[list[list[str]], list[st
 
 def _section(model: object, options: Namespace) -> str:
     """The name of this check's part of the report."""
-    from pcloud.inference import Segmenter
+    from pcloud.shapes.predictor.segmenter import Segmenter
 
     if options.check == "rollout" and options.split != "test":
         return f"rollout-{options.split}"
@@ -226,8 +233,8 @@ def _section(model: object, options: Namespace) -> str:
 
 
 def _check_shapes(model: Classifier | Segmenter, options: Namespace, stem: Path) -> dict[str, Any]:
-    from pcloud.cli import checks
-    from pcloud.inference import Segmenter
+    from pcloud.shapes.commands import evaluate as checks
+    from pcloud.shapes.predictor.segmenter import Segmenter
 
     dataset, shapes = _open_split(model, options)
     facts = {"dataset": dataset, "split": options.split, "up": shapes.up}
@@ -241,10 +248,10 @@ def _check_shapes(model: Classifier | Segmenter, options: Namespace, stem: Path)
 def _open_split(model: Classifier | Segmenter, options: Namespace) -> tuple[str, Shapes]:
     import numpy as np
 
-    from pcloud.data.catalogue import OWN, Source
-    from pcloud.data.scene_catalogue import SCENE_SETS
-    from pcloud.data.splits import split_off_validation, unseen
-    from pcloud.inference import Segmenter
+    from pcloud.core.datasets.source import OWN, Source
+    from pcloud.core.datasets.splits import split_off_validation, unseen
+    from pcloud.scenes.datasets import SCENE_SETS
+    from pcloud.shapes.predictor.segmenter import Segmenter
 
     trained = model.training.get("config", {}).get("data", {})
     name = options.name or trained.get("name", "modelnet40")

@@ -5,7 +5,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from pcloud.cli.terminal import Parser, print_json, print_table, track
+from pcloud.core.terminal import Parser, print_json, print_table, track
 from pcloud.io import READABLE, read
 from pcloud.io.episodes import KINDS, episode_files, open_episodes
 from pcloud.io.paths import expanded
@@ -51,7 +51,7 @@ def _describe(options: Namespace) -> Facts:
     if path.suffix.lower() in READABLE and not path.is_dir() and options.name is None:
         return _file(path)  # before the import below, which loads torch
 
-    from pcloud.inference.loading import MODEL_FILE, shipped_names
+    from pcloud.core.loading import MODEL_FILE, shipped_names
 
     if options.what in shipped_names() or path.suffix == ".safetensors" or (path / MODEL_FILE).is_file():
         return _model(options.what)
@@ -129,10 +129,10 @@ def _videos(splits: dict[str, Videos], with_particles: bool) -> Facts:
 def _dataset(path: Path, name: str | None, label_field: str | None) -> Facts:
     import numpy as np
 
-    from pcloud.data.catalogue import OWN, SPLITS, Source, recognise
-    from pcloud.data.scene_catalogue import SCENE_SETS
-    from pcloud.data.shapes import UNLABELLED
-    from pcloud.data.splits import TEST_SHARE, divide
+    from pcloud.core.datasets.source import OWN, SPLITS, Source, recognise
+    from pcloud.core.datasets.splits import TEST_SHARE, divide
+    from pcloud.scenes.datasets import SCENE_SETS
+    from pcloud.shapes.datasets.shapes import UNLABELLED
 
     name = name or ("labelled-files" if label_field else recognise(path))
     if name in SCENE_SETS:
@@ -165,9 +165,9 @@ def _dataset(path: Path, name: str | None, label_field: str | None) -> Facts:
 
 
 def _scenes(path: Path, name: str, label_field: str | None) -> Facts:
-    from pcloud.data.scene_catalogue import SceneSource
-    from pcloud.data.scenes import COUNTED
-    from pcloud.data.splits import TEST_SHARE
+    from pcloud.core.datasets.splits import TEST_SHARE
+    from pcloud.scenes.datasets import SceneSource
+    from pcloud.scenes.datasets.scenes import COUNTED
 
     scenes = SceneSource(name, str(path), label_field=label_field).open(track)
     division, counts = scenes.divide(TEST_SHARE, 0, {}), scenes.class_counts(range(len(scenes)), track)
@@ -188,11 +188,16 @@ def _scenes(path: Path, name: str, label_field: str | None) -> Facts:
 
 
 def _model(name: str) -> Facts:
-    from pcloud.inference import GraphPredictor, SceneSegmenter, Segmenter, Simulator, VisualSimulator, load
+    from pcloud.core.loading import load
+    from pcloud.dynamics.predictor import Simulator
+    from pcloud.graphs.predictor import GraphPredictor
+    from pcloud.scenes.predictor import SceneSegmenter
+    from pcloud.shapes.predictor.segmenter import Segmenter
+    from pcloud.video.predictor import VisualSimulator
 
     model = load(name)
     if isinstance(model, GraphPredictor):
-        from pcloud.cli.score_graphs import graph_facts
+        from pcloud.graphs.commands import graph_facts
 
         return graph_facts(model)
     settings, training = model.network.settings, model.training

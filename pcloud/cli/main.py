@@ -9,7 +9,7 @@ from importlib import import_module
 from types import ModuleType
 
 from pcloud import __version__
-from pcloud.cli.terminal import REFUSED, Parser, complain
+from pcloud.core.terminal import REFUSED, Parser, complain
 from pcloud.errors import InputError
 
 COMMANDS = {

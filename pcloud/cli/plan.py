@@ -6,12 +6,12 @@ from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pcloud.cli.terminal import Parser, count, note, print_json, print_table, track
+from pcloud.core.terminal import Parser, count, note, print_json, print_table, track
 from pcloud.errors import InputError, check_count
 from pcloud.io.paths import expanded
 
 if TYPE_CHECKING:
-    from pcloud.cli.plan_trials import Outcome
+    from pcloud.planning.trials import Outcome
 
 SHOWN = 3  # the animation has the first trials, however they went
 SHOWN_PARTICLES = 32768
@@ -43,8 +43,8 @@ def run(arguments: list[str]) -> int:
     options = _parser().parse_args(arguments)
     check_count("--seed", options.seed, least=0)
 
-    from pcloud.cli.plan_trials import run_trial
-    from pcloud.inference.loading import MODEL_FILE, load, locate
+    from pcloud.core.loading import MODEL_FILE, load, locate
+    from pcloud.planning.trials import run_trial
     from pcloud.planning.untrained import untrained
 
     path = locate(options.model)
@@ -77,7 +77,7 @@ def run(arguments: list[str]) -> int:
 
 
 def _check_model(model: Any, name: str) -> None:
-    from pcloud.inference import Simulator
+    from pcloud.dynamics.predictor import Simulator
     from pcloud.sim import Tabletop
 
     dynamics = getattr(model, "dynamics", model)
@@ -91,7 +91,7 @@ def _check_model(model: Any, name: str) -> None:
 
 
 def _summary(outcomes: dict[str, list["Outcome"]], options: Namespace) -> dict[str, Any]:
-    from pcloud.sim.pushing import TOLERANCE
+    from pcloud.planning.environments import TOLERANCE
 
     summary = {"model": options.model, "trials": options.trials, "seed": options.seed, "tolerance": TOLERANCE}
     for key, trials in outcomes.items():
@@ -112,8 +112,8 @@ def _animate(outcomes: list["Outcome"], seed: int, path: Path) -> None:
     import numpy as np
 
     from pcloud.io.episodes import Episode
-    from pcloud.report.plans import Attempt, draw_plans
-    from pcloud.sim.pushing import TOLERANCE, PushingTrial
+    from pcloud.planning.environments import TOLERANCE, PushingTrial
+    from pcloud.planning.report import Attempt, draw_plans
 
     attempts = []
     for number, outcome in enumerate(outcomes):

@@ -6,7 +6,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pcloud.cli.terminal import (
+from pcloud.core.terminal import (
     REFUSED,
     Parser,
     caption,
@@ -22,12 +22,12 @@ from pcloud.cli.terminal import (
 from pcloud.errors import InputError, check_choice
 
 if TYPE_CHECKING:
-    from pcloud.cli.classify import Classifying
-    from pcloud.cli.inputs import Input
-    from pcloud.cli.label_scenes import SceneLabelling
-    from pcloud.cli.segment import Segmenting
-    from pcloud.report.clouds import Panel
-    from pcloud.report.scenes import Plan
+    from pcloud.core.commands.inputs import Input
+    from pcloud.core.report.clouds import Panel
+    from pcloud.scenes.commands.predict import SceneLabelling
+    from pcloud.scenes.report.pictures import Plan
+    from pcloud.shapes.commands.classify import Classifying
+    from pcloud.shapes.commands.segment import Segmenting
 
     Job = Classifying | Segmenting | SceneLabelling
 
@@ -69,8 +69,8 @@ def run(arguments: list[str]) -> int:
     """Answer for each file. A bad one is named and skipped, and the exit code is then 2."""
     options = _parser().parse_intermixed_args(arguments)
 
-    from pcloud.cli.inputs import find_inputs
-    from pcloud.cli.outputs import check_picture
+    from pcloud.core.commands.inputs import find_inputs
+    from pcloud.core.commands.outputs import check_picture
 
     if options.picture:
         check_picture(options.picture, options.overwrite)
@@ -100,8 +100,8 @@ def run(arguments: list[str]) -> int:
     if entries:
         job.finish(result)
     if panels:
-        from pcloud.report.clouds import draw_panels
-        from pcloud.report.scenes import Plan, draw_plans
+        from pcloud.core.report.clouds import draw_panels
+        from pcloud.scenes.report.pictures import Plan, draw_plans
 
         (draw_plans if isinstance(panels[0], Plan) else draw_panels)(panels, options.picture)
         some = f" (the first {len(panels)} of {len(entries)})" if len(panels) < len(entries) else ""
@@ -111,11 +111,16 @@ def run(arguments: list[str]) -> int:
 
 def _job(options: Namespace, inputs: list[Input]) -> Job:
     """Load the model, and check every option that depends on its kind."""
-    from pcloud.cli.classify import Classifying
-    from pcloud.cli.label_scenes import SceneLabelling
-    from pcloud.cli.segment import Segmenting
+    from pcloud.core.loading import load
+    from pcloud.dynamics.predictor import Simulator
     from pcloud.geometry import UP_AXES
-    from pcloud.inference import GraphPredictor, SceneSegmenter, Segmenter, Simulator, VisualSimulator, load
+    from pcloud.graphs.predictor import GraphPredictor
+    from pcloud.scenes.commands.predict import SceneLabelling
+    from pcloud.scenes.predictor import SceneSegmenter
+    from pcloud.shapes.commands.classify import Classifying
+    from pcloud.shapes.commands.segment import Segmenting
+    from pcloud.shapes.predictor.segmenter import Segmenter
+    from pcloud.video.predictor import VisualSimulator
 
     if options.up is not None:
         check_choice("--up", options.up, UP_AXES)
@@ -156,9 +161,9 @@ def _answer(job: Job, file: str, pictured: bool) -> tuple[dict[str, Any], Panel 
     if not pictured:
         return entry, None
 
-    from pcloud.cli.label_scenes import SceneLabelling
-    from pcloud.report.clouds import by_label, make_panel
-    from pcloud.report.scenes import plan_of
+    from pcloud.core.report.clouds import by_label, make_panel
+    from pcloud.scenes.commands.predict import SceneLabelling
+    from pcloud.scenes.report.pictures import plan_of
 
     title, up = caption(file, job.verdict(entry)), job.up or job.model.up
     if labelling is None:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pcloud.cli.terminal import Parser, count, note, print_json, print_table, track
+from pcloud.core.terminal import Parser, count, note, print_json, print_table, track
 from pcloud.errors import InputError
 from pcloud.io.episodes import FREE, KINDS, SPLITS, open_episodes
 from pcloud.io.paths import expanded
@@ -43,7 +43,7 @@ def run(arguments: list[str]) -> int:
     if options.image_size and not options.cameras:
         raise InputError("--image-size is for cameras; add --cameras 2")
 
-    from pcloud.report.episodes import draw_episode
+    from pcloud.dynamics.report.episodes import draw_episode
     from pcloud.sim import Simulation
 
     filming = {"cameras": options.cameras} | (
@@ -101,7 +101,7 @@ def run(arguments: list[str]) -> int:
 def _show_video(file: Path, picture: Path, new: bool) -> dict[str, Any]:
     """Draw a file's first video, and describe it."""
     from pcloud.io.rgbd import open_videos
-    from pcloud.report.videos import draw_video
+    from pcloud.video.report.frames import draw_video
 
     video = open_videos(file)[0]
     if new or not picture.exists():

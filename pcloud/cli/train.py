@@ -13,16 +13,16 @@ from filelock import FileLock, Timeout
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 
 from pcloud.cli.run_folder import CONFIG, choose_folder, config_text, experiment
-from pcloud.cli.terminal import note, print_json, print_table, warnings_as_notes
 from pcloud.cli.training_config import TrainingCli, parse, refusal
 from pcloud.cli.training_facts import Facts, facts_of
+from pcloud.core.loading import MODEL_FILE, locate
+from pcloud.core.report.curves import CURVES, draw_curves
+from pcloud.core.terminal import note, print_json, print_table, warnings_as_notes
+from pcloud.core.training.checkpoints import find_checkpoint
+from pcloud.core.training.machine import keep_freed_memory
+from pcloud.core.training.record import History, RunRecord
 from pcloud.errors import InputError
-from pcloud.inference.loading import MODEL_FILE, locate
 from pcloud.io.atomic import remove_unfinished, replacing
-from pcloud.report.curves import CURVES, draw_curves
-from pcloud.tasks.checkpoints import find_checkpoint
-from pcloud.tasks.machine import keep_freed_memory
-from pcloud.tasks.record import History, RunRecord
 
 
 def run(arguments: list[str]) -> int:

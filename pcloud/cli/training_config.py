@@ -12,18 +12,18 @@ from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.callbacks import Timer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
-from pcloud.cli.families import FINE_TUNING, GRAPHS, SCENES, SHAPES, family_of
 from pcloud.cli.run_folder import find_config
-from pcloud.cli.terminal import Parser
-from pcloud.data.catalogue import OWN, recognise
-from pcloud.data.splits import Met
+from pcloud.core.datasets.source import OWN, recognise
+from pcloud.core.datasets.splits import Met
+from pcloud.core.family import FINE_TUNING, GRAPHS, SCENES, SHAPES, family_of
+from pcloud.core.loading import locate
+from pcloud.core.model_file import ModelFile
+from pcloud.core.terminal import Parser
+from pcloud.core.training.fine_tuning import transfer
+from pcloud.core.training.machine import fast_bfloat16
 from pcloud.errors import InputError, check_choice, check_count
-from pcloud.inference.loading import locate
-from pcloud.inference.model_file import ModelFile
+from pcloud.graphs.task import transfer_graphs
 from pcloud.io.paths import expanded
-from pcloud.tasks.graphs import transfer_graphs
-from pcloud.tasks.machine import fast_bfloat16
-from pcloud.tasks.transfer import transfer
 
 TRAINER_DEFAULTS = {
     "max_epochs": 20,

@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from pcloud.cli.terminal import some
-from pcloud.data.catalogue import OWN
-from pcloud.data.episode_module import EpisodeData
-from pcloud.data.graph_module import GraphData
-from pcloud.data.graph_targets import labelled
-from pcloud.data.module import ShapeData
-from pcloud.data.scene_module import SceneData
-from pcloud.data.video_module import VideoData
-from pcloud.report.tables import counted
+from pcloud.core.datasets.source import OWN
+from pcloud.core.report.section import counted
+from pcloud.core.terminal import some
+from pcloud.dynamics.datasets.module import EpisodeData
+from pcloud.graphs.datasets.module import GraphData
+from pcloud.graphs.datasets.targets import labelled
+from pcloud.scenes.datasets.module import SceneData
+from pcloud.shapes.datasets.module import ShapeData
+from pcloud.video.datasets.module import VideoData
 
 
 class Facts(NamedTuple):

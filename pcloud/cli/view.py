@@ -7,12 +7,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pcloud.cli.terminal import Parser, caption, note, plain, print_legend, warnings_as_notes
+from pcloud.core.terminal import Parser, caption, note, plain, print_legend, warnings_as_notes
 from pcloud.errors import InputError, check_choice
 
 if TYPE_CHECKING:
     from pcloud.cloud import PointCloud
-    from pcloud.report.clouds import Coloring
+    from pcloud.core.report.clouds import Coloring
 
 
 def _parser() -> Parser:
@@ -34,10 +34,10 @@ def run(arguments: list[str]) -> int:
     options = _parser().parse_args(arguments)
 
     from pcloud.cli import window
-    from pcloud.cli.outputs import check_picture
-    from pcloud.geometry.preparation import UP_AXES, turn_upright
+    from pcloud.core.commands.outputs import check_picture
+    from pcloud.core.report.clouds import by_value, draw_panels, make_panel
+    from pcloud.geometry.axes import UP_AXES, turn_upright
     from pcloud.io import read
-    from pcloud.report.clouds import by_value, draw_panels, make_panel
 
     check_choice("--up", options.up, UP_AXES)
     if options.picture:
@@ -63,7 +63,7 @@ def run(arguments: list[str]) -> int:
 
 
 def _coloring(cloud: PointCloud, options: Namespace) -> tuple[Coloring | None, str]:
-    from pcloud.report.clouds import Coloring, by_field
+    from pcloud.core.report.clouds import Coloring, by_field
 
     if not cloud.finite.any():
         raise InputError(f"none of the {len(cloud)} points has finite coordinates")

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from pcloud.cloud import PointCloud
+from pcloud.core.report.clouds import VIEW
 from pcloud.errors import InputError
-from pcloud.geometry.preparation import turn_upright
+from pcloud.geometry.axes import turn_upright
 from pcloud.io.ecosystem import to_open3d
 from pcloud.io.ecosystem.libraries import require
-from pcloud.report.clouds import VIEW
 
 INSTEAD = "or draw the file with --picture OUT.png"
 

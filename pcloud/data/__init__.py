@@ -1,1 +1,1 @@
-"""Dataset layouts, augmentation and the Geometry cache."""
+"""Released paths, whose names live elsewhere."""

@@ -1,15 +1,20 @@
-"""Scores on a labelled split, episodes or videos, and the invariance harness."""
+"""A released path. These names live in the families' folders, and in `pcloud.core`."""
 
-from pcloud.evaluation.invariance import Invariance, check_invariance
-from pcloud.evaluation.model_stages import observe
-from pcloud.evaluation.observation import Observation
-from pcloud.evaluation.part_scoring import PartScore, score_parts
-from pcloud.evaluation.rollout import Dynamics, Rollout
-from pcloud.evaluation.rollout_scoring import RolloutScore, score_rollouts
-from pcloud.evaluation.scene_scoring import SceneScore, score_scenes
-from pcloud.evaluation.scoring import Score, score
-from pcloud.evaluation.video_rollout import VideoRollout, VisualDynamics
-from pcloud.evaluation.video_scoring import VideoScore, score_videos
+from typing import TYPE_CHECKING
+
+from pcloud.deferred import deferred_imports
+
+if TYPE_CHECKING:
+    from pcloud.core.invariance.harness import Invariance, check_invariance
+    from pcloud.core.invariance.observation import Observation
+    from pcloud.dynamics.scoring.distances import RolloutScore, score_rollouts
+    from pcloud.dynamics.scoring.rollout import Dynamics, Rollout
+    from pcloud.scenes.scoring.iou import SceneScore, score_scenes
+    from pcloud.shapes.scoring.classification import Score, score
+    from pcloud.shapes.scoring.invariance import observe
+    from pcloud.shapes.scoring.segmentation import PartScore, score_parts
+    from pcloud.video.scoring.images import VideoScore, score_videos
+    from pcloud.video.scoring.rollout import VideoRollout, VisualDynamics
 
 __all__ = [
     "Dynamics",
@@ -31,3 +36,4 @@ __all__ = [
     "score_scenes",
     "score_videos",
 ]
+__getattr__ = deferred_imports(__name__)

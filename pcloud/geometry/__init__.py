@@ -1,17 +1,27 @@
-"""All that is derived from positions without learning. Training and prediction share this code.
+"""What is derived from positions without learning, as far as several families share it.
 
-    PointCloud -> `prepare` -> points -> `describe` -> Surface -> `patch` -> Geometry -> model
-
-A `Surface` is worth caching. Patches are cheap, so training cuts them anew after augmentation.
+The names from `pcloud.shapes` were released under this path.
 """
 
-from pcloud.geometry.interpolation import interpolate
-from pcloud.geometry.patches import Geometry, Patches, patch
-from pcloud.geometry.preparation import UP_AXES, Prepared, prepare, turn_upright
-from pcloud.geometry.settings import GeometrySettings
-from pcloud.geometry.surface import Surface, describe
-from pcloud.geometry.topology import Topology
-from pcloud.geometry.transform import AddSpectralCoordinates
+from typing import TYPE_CHECKING
+
+from pcloud.deferred import deferred_imports
+
+if TYPE_CHECKING:
+    from pcloud.geometry.axes import UP_AXES, turn_upright
+    from pcloud.geometry.topology import Topology
+    from pcloud.geometry.transform import AddSpectralCoordinates
+    from pcloud.shapes.geometry import (
+        Geometry,
+        GeometrySettings,
+        Patches,
+        Prepared,
+        Surface,
+        describe,
+        interpolate,
+        patch,
+        prepare,
+    )
 
 __all__ = [
     "UP_AXES",
@@ -28,3 +38,4 @@ __all__ = [
     "prepare",
     "turn_upright",
 ]
+__getattr__ = deferred_imports(__name__)

@@ -7,8 +7,8 @@ from typing import Any, get_args
 from torch import Tensor
 
 from pcloud.errors import InputError, check_choice, check_count
-from pcloud.geometry.topology import graph_sizes
 from pcloud.ops import Edges
+from pcloud.ops.graph import graph_sizes
 from pcloud.ops.spectral import Signs, stacked_coordinates
 
 

@@ -1,12 +1,17 @@
-"""Model files, the shipped weights, and prediction. Nothing here imports Lightning."""
+"""A released path. These names live in the families' folders, and in `pcloud.core`."""
 
-from pcloud.inference.classifier import Classification, Classifier
-from pcloud.inference.graphs import GraphAnswer, GraphPredictor
-from pcloud.inference.loading import load, shipped_names
-from pcloud.inference.scenes import SceneSegmenter
-from pcloud.inference.segmenter import Segmentation, Segmenter
-from pcloud.inference.simulator import Simulator
-from pcloud.inference.visual import Prediction, VisualSimulator
+from typing import TYPE_CHECKING
+
+from pcloud.deferred import deferred_imports
+
+if TYPE_CHECKING:
+    from pcloud.core.loading import load, shipped_names
+    from pcloud.dynamics.predictor import Simulator
+    from pcloud.graphs.predictor import GraphAnswer, GraphPredictor
+    from pcloud.scenes.predictor import SceneSegmenter
+    from pcloud.shapes.predictor.classifier import Classification, Classifier
+    from pcloud.shapes.predictor.segmenter import Segmentation, Segmenter
+    from pcloud.video.predictor import Prediction, VisualSimulator
 
 __all__ = [
     "Classification",
@@ -22,3 +27,4 @@ __all__ = [
     "load",
     "shipped_names",
 ]
+__getattr__ = deferred_imports(__name__)

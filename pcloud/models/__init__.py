@@ -1,11 +1,16 @@
-"""Whole networks, which take Geometry."""
+"""A released path. These names live in the families' folders."""
 
-from pcloud.models.gps import GpsNetwork, GpsSettings
-from pcloud.models.interlacer import Interlacer, InterlacerSettings
-from pcloud.models.pct import PctClassifier, PctSettings
-from pcloud.models.scene import PyramidSettings, SceneNetwork
-from pcloud.models.segmenter import PctSegmenter
-from pcloud.models.visual import VisualNetwork, VisualSettings
+from typing import TYPE_CHECKING
+
+from pcloud.deferred import deferred_imports
+
+if TYPE_CHECKING:
+    from pcloud.dynamics.model.interlacer import Interlacer, InterlacerSettings
+    from pcloud.graphs.model.gps import GpsNetwork, GpsSettings
+    from pcloud.scenes.model import PyramidSettings, SceneNetwork
+    from pcloud.shapes.model.pct import PctClassifier, PctSettings
+    from pcloud.shapes.model.segmenter import PctSegmenter
+    from pcloud.video.model.network import VisualNetwork, VisualSettings
 
 __all__ = [
     "GpsNetwork",
@@ -20,3 +25,4 @@ __all__ = [
     "VisualNetwork",
     "VisualSettings",
 ]
+__getattr__ = deferred_imports(__name__)

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pcloud.cloud import PointCloud, as_array
+from pcloud.dynamics.predictor import Simulator
 from pcloud.errors import InputError, check_count
-from pcloud.inference import Simulator
 from pcloud.io.episodes import DRIVEN, FREE, Episode
 from pcloud.planning.costs import Chamfer, Cost, Rollouts
 from pcloud.planning.thinning import one_per_voxel, within_reach

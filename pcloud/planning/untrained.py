@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from pcloud.inference.model_file import ModelFile
+from pcloud.core.model_file import ModelFile
 
 
 def untrained(model: Any, seed: int = 0) -> Any:

@@ -1,1 +1,1 @@
-"""Pictures and the HTML report."""
+"""Released paths, whose names live elsewhere."""

@@ -4,10 +4,10 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from pcloud.geometry.particles import Motion
-from pcloud.geometry.sight import SightSettings
-from pcloud.inference.model_file import ModelFile
-from pcloud.models.visual import VisualNetwork, VisualSettings
+from pcloud.core.model_file import ModelFile
+from pcloud.dynamics.geometry import Motion
+from pcloud.video.geometry import SightSettings
+from pcloud.video.model.network import VisualNetwork, VisualSettings
 
 
 def test_the_shipped_model_pushes_a_thing_to_its_goal(command):

@@ -14,7 +14,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 import pcloud
-from pcloud.data.point_labels import number, read_labels
+from pcloud.core.datasets.point_labels import number, read_labels
 from pcloud.io.rgbd.calibration_file import read_calibration
 from pcloud.io.rgbd.tables import read_poses, read_robot
 

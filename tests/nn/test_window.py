@@ -3,10 +3,12 @@ import torch
 
 import pcloud
 from pcloud import InputError, ops
-from pcloud.geometry import GeometrySettings, Topology
-from pcloud.inference.model_file import ModelFile
-from pcloud.models import GpsNetwork, GpsSettings, PctClassifier, PctSettings
+from pcloud.core.model_file import ModelFile
+from pcloud.geometry import Topology
+from pcloud.graphs.model.gps import GpsNetwork, GpsSettings
 from pcloud.nn import Block, Context, set_hops
+from pcloud.shapes.geometry import GeometrySettings
+from pcloud.shapes.model.pct import PctClassifier, PctSettings
 from tests.support import blob
 
 SMALL = {"width": 24, "depth": 1, "heads": 2, "key_width": 6}

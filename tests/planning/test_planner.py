@@ -4,10 +4,10 @@ import torch
 
 import pcloud
 from pcloud import InputError
-from pcloud.geometry.particles import Motion, ParticleSettings
-from pcloud.inference import Simulator
-from pcloud.inference.model_file import ModelFile
-from pcloud.models import Interlacer, InterlacerSettings
+from pcloud.core.model_file import ModelFile
+from pcloud.dynamics.geometry import Motion, ParticleSettings
+from pcloud.dynamics.model.interlacer import Interlacer, InterlacerSettings
+from pcloud.dynamics.predictor import Simulator
 from pcloud.planning import Chamfer, Planner, Rollouts
 from pcloud.planning.untrained import untrained
 

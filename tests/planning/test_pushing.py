@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from pcloud.planning import Observation, Push, Rollouts
-from pcloud.sim.pushing import PushingTrial
+from pcloud.planning.environments import PushingTrial
 
 
 @pytest.mark.parametrize("number", range(4))

@@ -1,0 +1,1 @@
+"""What all the families share. Nothing here knows any of them but by the registry."""

@@ -1,0 +1,80 @@
+"""From the files, folders and patterns on a command line to the files that they mean."""
+
+import glob
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from pcloud.core.datasets.locations import is_note, walk
+from pcloud.core.terminal import note, some
+from pcloud.errors import InputError
+from pcloud.io import READABLE
+from pcloud.io.paths import expanded
+
+
+class Input(NamedTuple):
+    """A file to read."""
+
+    name: str  # as typed, or as found
+    root: Path  # the folder that was searched for it, or else its own
+
+    @property
+    def path(self) -> Path:
+        return Path(os.path.abspath(expanded(self.name)))  # noqa: PTH100
+
+
+def find_inputs(arguments: Sequence[str]) -> tuple[list[Input], dict[str, InputError]]:
+    """Each file once, in the order given, and the reason for each argument that led to none."""
+    found: dict[Path, Input] = {}
+    refused = {}
+    for argument in arguments:
+        try:
+            for file in _expand(argument):
+                found.setdefault(file.path, file)
+        except InputError as error:
+            refused[argument] = error
+        except OSError as error:
+            refused[argument] = InputError(f"{error.filename or argument}: {error.strerror}; check the path")
+    return list(found.values()), refused
+
+
+def _expand(argument: str) -> list[Input]:
+    if not argument:
+        raise InputError("a file's name is empty; write . for the current folder")
+    path = expanded(argument)
+    if path.is_dir():
+        root, files, cause = path, list(walk(path)), "this folder holds no file"
+    elif path.exists():
+        return [Input(argument, path.parent)]
+    elif glob.escape(argument) == argument:
+        raise InputError(f"{argument}: No such file or folder; check the path")
+    else:
+        # What exists is taken literally, so a folder may have brackets in its name too.
+        root = next(parent for parent in path.parents if parent.is_dir())
+        files, cause = (
+            _matches(root, path.relative_to(root)),
+            "this is no file, and as a pattern it matches none",
+        )
+    readable = [file for file in files if file.suffix.lower() in READABLE]
+    notes = dict.fromkeys(filter(is_note, readable))
+    if notes:
+        note(f"Ignored, as they hold no coordinates: {some(notes)}")
+    files = [file for file in readable if file not in notes]
+    if not files:
+        raise InputError(f"{argument}: {cause} that pcloud reads ({' '.join(READABLE)})")
+    return [Input(str(file), root) for file in files]
+
+
+def _matches(root: Path, pattern: Path) -> list[Path]:
+    files: list[Path] = []
+    # Unlike Path.glob, this passes over hidden files as a shell does.
+    for name in sorted(glob.glob(str(pattern), root_dir=root, recursive=True)):  # noqa: PTH207
+        path = root / name
+        if "__MACOSX" in Path(name).parts:
+            continue
+        if path.is_dir():
+            files += walk(path)
+        else:
+            files.append(path)
+    return files

@@ -1,0 +1,1 @@
+"""Finding, unpacking, caching and splitting datasets."""

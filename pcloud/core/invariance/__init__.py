@@ -1,0 +1,1 @@
+"""Whether a function of a cloud changes when the cloud is moved."""

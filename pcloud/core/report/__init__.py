@@ -1,0 +1,1 @@
+"""The HTML report, and pictures that any family can use."""

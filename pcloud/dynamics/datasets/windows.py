@@ -1,0 +1,123 @@
+"""Windows of episodes as batches: how they are varied, and the statistics of their motion."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from jaxtyping import Float
+from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
+from torch import Tensor
+
+from pcloud.dynamics.geometry import PADDING, Motion
+from pcloud.dynamics.geometry.features import State, color_channels
+from pcloud.errors import InputError, check_choice
+from pcloud.io.episodes import FREE, STATIC, Episode
+
+FLOOR = 1e-5  # of the scene's extent: the least speed and acceleration
+
+
+class Windows(NamedTuple):
+    """What one step takes."""
+
+    state: State
+    future: Float[Tensor, "batch steps n 3"]
+
+
+@dataclass
+class WindowAugmentation:
+    """How each training window is varied.
+
+    Args:
+        noise: of the free particles' past velocities, as a random walk, in typical accelerations.
+        about: the axis that windows are turned about, which must be that of gravity; "" for none.
+        heading: the largest such turn, in degrees.
+        mirror: the axes that are mirrored half of the time, such as "xy".
+        forget: the share of windows that lose their colours, so that scenes without any work.
+    """
+
+    noise: float = 0.3
+    about: str = ""
+    heading: float = 180.0
+    mirror: str = ""
+    forget: float = 0.1
+
+    def __post_init__(self) -> None:
+        check_choice("augmentation.about", self.about, ("", "x", "y", "z"))
+        if not set(self.mirror) <= set("xyz"):
+            raise InputError(f"augmentation.mirror may hold only x, y and z, not {self.mirror!r}")
+        if not 0 <= self.forget <= 1:
+            raise InputError(f"augmentation.forget must be from 0 to 1, not {self.forget}")
+        if not self.noise >= 0:
+            raise InputError(f"augmentation.noise must be 0 or more, not {self.noise}")
+
+    def __call__(
+        self, windows: Windows, motion: Motion, shift: float, random: np.random.Generator
+    ) -> Windows:
+        """The windows turned, and shifted by up to `shift` against the voxel grid, with noisy histories."""
+        (history, kinds, colors, _), batch = windows.state, len(windows.future)
+
+        def tensor(values: np.ndarray) -> Tensor:
+            return torch.from_numpy(values).float()
+
+        angles = random.uniform(-self.heading, self.heading, (batch, 1)) * bool(self.about)
+        turns = Rotation.from_euler(self.about or "z", angles, degrees=True).as_matrix()
+        mirrored = (random.random((batch, 1, 3)) < 0.5) & [axis in self.mirror for axis in "xyz"]
+        turns, flat = tensor(turns * np.where(mirrored, -1, 1))[:, None], torch.arange(3) < motion.dimensions
+        shifts = tensor(random.uniform(0, shift, (batch, 1, 1, 3))) * flat
+
+        frames = history.shape[1]
+        kicks = tensor(random.standard_normal(history.shape, np.float32)) * flat
+        kicks[:, 0] = 0
+        # What lies still is only ever given back still, so its noise is in proportion to its speed.
+        speeds = history.diff(dim=1).norm(dim=3).amax(1) * (kinds == FREE) / (0.2 * motion.speed)
+        size = speeds.clamp(max=1)[:, None, :, None] * self.noise * motion.acceleration / (frames - 1) ** 0.5
+        history = history + kicks.cumsum(1).cumsum(1) * size
+
+        channels = torch.from_numpy(np.stack([[0, *1 + random.permutation(3)] for _ in range(batch)]))
+        colors = colors.gather(2, channels[:, None].expand_as(colors))
+        colors = colors * tensor(random.random((batch, 1, 1)) >= self.forget)
+        return Windows(State(history @ turns + shifts, kinds, colors), windows.future @ turns + shifts)
+
+
+def stack_windows(episodes: Sequence[Episode], starts: Sequence[int], history: int, steps: int) -> Windows:
+    """`history` frames from each start and the `steps` after, centred on the free particles."""
+    count = max(len(episode.kinds) for episode in episodes)
+    positions = np.zeros((len(episodes), history + steps, count, 3), np.float32)
+    kinds, colors = torch.full((len(episodes), count), PADDING), torch.zeros(len(episodes), count, 4)
+    for item, (episode, start) in enumerate(zip(episodes, starts, strict=True)):
+        window, rows = episode.positions[start : start + history + steps], slice(len(episode.kinds))
+        origin = window[history - 1, episode.kinds == FREE].mean(axis=0, dtype=np.float64)
+        positions[item, :, rows, : len(origin)] = window - origin
+        kinds[item, rows] = torch.from_numpy(episode.kinds)
+        if episode.colors is not None:
+            colors[item, rows] = color_channels(torch.from_numpy(episode.colors))
+    past, future = torch.from_numpy(positions).split([history, steps], 1)
+    return Windows(State(past, kinds, colors), future)
+
+
+def measure_motion(episodes: Sequence[Episode], spacing: float, dt: float | None) -> Motion:
+    """Sizes from some training episodes. What lies still does not count, and none falls to zero."""
+    speeds, accelerations, gaps, extents = [], [], [], []
+    for episode in episodes:
+        free = episode.positions[:, episode.kinds == FREE].astype(np.float64)
+        speeds.append(np.linalg.norm(np.diff(episode.positions[:, episode.kinds != STATIC], axis=0), axis=2))
+        accelerations.append(np.linalg.norm(np.diff(free, 2, axis=0), axis=2))
+        extents.append(np.linalg.norm(free[0] - free[0].mean(0), axis=1))
+        first = np.unique(episode.positions[0], axis=0)
+        gaps.append(KDTree(first).query(free[0], [2])[0] if len(first) > 1 else np.zeros(1))
+    gap = spacing or _typical(gaps) or 1.0
+    extent = max(_typical(extents), gap)
+    speed = max(_typical(speeds), FLOOR * extent)
+    return Motion(
+        speed, max(_typical(accelerations), 0.02 * speed), gap, extent, episodes[0].positions.shape[2], dt
+    )
+
+
+def _typical(parts: Sequence[np.ndarray]) -> float:
+    """The mean of the sizes that are not next to nothing."""
+    sizes = np.concatenate([part.ravel() for part in parts])
+    counted = sizes[sizes > 0.1 * np.sqrt(np.square(sizes).sum() / max(1, len(sizes)))]
+    return float(counted.mean()) if len(counted) else 0.0

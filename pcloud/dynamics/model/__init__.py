@@ -1,0 +1,1 @@
+"""The Interlacer and its integrator."""

@@ -1,0 +1,161 @@
+"""Say where every particle will be."""
+
+import math
+from numbers import Real
+from typing import Any, NoReturn
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch.nn.functional import pad
+
+from pcloud.cloud import as_array
+from pcloud.core.model_file import ModelFile
+from pcloud.core.predictor import Predictor
+from pcloud.dynamics.geometry import ParticleSettings
+from pcloud.dynamics.geometry.features import State, color_channels
+from pcloud.dynamics.model.integrator import FARTHEST, roll
+from pcloud.errors import InputError, check_choice
+from pcloud.io.episodes import DRIVEN, FREE, Episode
+from pcloud.progress import Track, silent
+
+
+class Simulator(Predictor):
+    """A trained model of particle dynamics. Get one from `pcloud.load`.
+
+    Attributes:
+        history: the frames that a rollout needs to start from.
+        dt: the seconds between the frames of its training data, if that said.
+        dimensions: 2 or 3.
+    """
+
+    geometry: ParticleSettings
+
+    def __init__(self, file: ModelFile, device: torch.device, backend: Any = None) -> None:
+        super().__init__(file, device, backend)
+        self.network.geometry, self.history = self.geometry, self.geometry.history
+        self.dt: float | None = self.network.motion.dt
+        self.dimensions: int = self.network.motion.dimensions
+
+    @torch.inference_mode()
+    def rollout(
+        self,
+        history: ArrayLike,
+        kinds: ArrayLike,
+        script: ArrayLike,
+        *,
+        features: ArrayLike | None = None,
+        dt: float | None = None,
+        diverged: str = "raise",
+        track: Track = silent,
+    ) -> np.ndarray:
+        """The (T, N, 3) coming positions; (B, T, N, 3) for a batch of scripts. A 2-D model has 2 for 3.
+
+        Lengths are in the unit of the training data, at any place. On a CPU, results repeat exactly.
+
+        Args:
+            history: (H, N, 3), oldest first. Only the last `self.history` frames are read.
+            kinds: (N,) 0 for a free particle, 1 for a static one, 2 for one that the script drives.
+            script: (T, D, 3) or (B, T, D, 3): where the D driven particles go, in the order of their rows.
+            features: (N, 3) colours in 0..1. A model that learned from none ignores them.
+            dt: the seconds between frames, to be checked against the model's.
+            diverged: with "nan", a script's rollout is NaN from its first step that is not finite.
+            track: reports the progress over the steps.
+
+        Raises:
+            InputError: the arrays do not fit each other or the model, a value is not finite, `dt` is not
+                the model's, or the rollout stops being finite.
+        """
+        check_choice("diverged", diverged, ("raise", "nan"))
+        self.check_dt(dt)
+        past, learned = self._past(history, kinds, features)
+        driven, free = past.kinds == DRIVEN, past.kinds == FREE
+        script = self.check_script(script, int(driven.sum()))
+        scripts = script if script.ndim == 4 else script[None]
+        batch, steps = scripts.shape[:2]
+        future = np.empty((batch, steps, *past.positions.shape[1:]), past.positions.dtype)
+        future[:] = past.positions[-1]
+        future[:, :, driven] = scripts
+        if free.any() and batch:
+            # The network works in float32, so positions are taken from the scene's middle first.
+            origin = past.positions[-1, free].mean(axis=0, dtype=np.float64)
+            state = self._state(past, learned, origin, batch)
+            start, places = state.history[:, -1], self._tensor(scripts - origin)
+            rows, kept = (torch.from_numpy(np.flatnonzero(own)).to(self.device) for own in (driven, free))
+            coming = (start.index_copy(1, rows, places[:, step]) for step in range(steps))
+            frames = roll(self.network, state, coming, tolerant=diverged == "nan")
+            moved = start.new_empty(batch, steps, len(kept), 3)
+            for step in track(range(steps), "Rolling out"):
+                moved[:, step] = (next(frames) - start).index_select(1, kept)
+            future[:, :, free] += moved.cpu().numpy()[..., : self.dimensions]
+        return future if script.ndim == 4 else future[0]
+
+    def predict(self, *arguments: Any, **options: Any) -> NoReturn:
+        """Refuse, since this model labels nothing."""
+        raise InputError("this is a model of dynamics; call rollout(history, kinds, script)")
+
+    def check_dt(self, dt: float | None) -> None:
+        """Refuse frames that lie otherwise apart than those of the training data."""
+        if dt is not None and not isinstance(dt, Real):
+            raise InputError(f"dt must be a number of seconds, not {dt!r}")
+        if dt is not None and self.dt is not None and not math.isclose(dt, self.dt, rel_tol=0.01):
+            raise InputError(
+                f"the frames are {dt:g} s apart, but the model's are {self.dt:g} s; resample them"
+            )
+
+    def _past(self, history: ArrayLike, kinds: Any, features: Any) -> tuple[Episode, np.ndarray | None]:
+        """The frames with their colours, and the learned features that a visual model puts after those."""
+        frames, channels = _numbers("history", history), self.network.channels
+        if frames.ndim != 3 or len(frames) < self.history or frames.shape[2] != self.dimensions:
+            raise InputError(
+                f"history must be (frames, particles, {self.dimensions}) with at least {self.history} "
+                f"frames, not {frames.shape}"
+            )
+        colors = learned = None
+        if channels or (self.geometry.colors and features is not None):
+            features, shape = (
+                _numbers("features", [] if features is None else features),
+                (frames.shape[1], 3 + channels),
+            )
+            if features.shape != shape:
+                wanted = (
+                    "those of the visual model's particles()" if channels else "a colour for each particle"
+                )
+                raise InputError(f"features must be {wanted}, {shape}, not {features.shape}")
+            colors, learned = features[:, :3], features[:, 3:] if channels else None
+        return Episode(frames[-self.history :], _numbers("kinds", kinds), colors), learned
+
+    def check_script(self, script: ArrayLike, driven: int) -> np.ndarray:
+        """A script for that many driven particles, or a batch of such, as an array."""
+        script = _numbers("script", script)
+        if (
+            script.size == 0 and 1 <= script.ndim < 3 and not len(script) * driven
+        ):  # empty lists have lost their shape
+            script = script.reshape(len(script), driven, self.dimensions)
+        if script.ndim not in (3, 4) or script.shape[-2:] != (driven, self.dimensions):
+            raise InputError(
+                f"script must be (steps, {driven}, {self.dimensions}), a row for each driven particle, or a "
+                f"batch of such; not {script.shape}"
+            )
+        if not np.isfinite(script).all():
+            raise InputError("some positions in the script are not finite")
+        return script
+
+    def _state(self, past: Episode, learned: np.ndarray | None, origin: np.ndarray, batch: int) -> State:
+        colors = torch.zeros(len(past.kinds), 4)
+        colors = colors if past.colors is None else color_channels(torch.from_numpy(past.colors))
+        parts = [self._tensor(past.positions - origin), torch.from_numpy(past.kinds), colors]
+        parts += [] if learned is None else [torch.tensor(learned, dtype=torch.float32)]
+        return State(*(part.to(self.device).expand(batch, *part.shape).contiguous() for part in parts))
+
+    def _tensor(self, positions: np.ndarray) -> torch.Tensor:
+        if np.abs(positions).max(initial=0) > FARTHEST:
+            raise InputError(f"some particles lie more than {FARTHEST:g} from the others; check their unit")
+        return pad(torch.from_numpy(positions).float(), (0, 3 - self.dimensions)).to(self.device)
+
+
+def _numbers(name: str, values: ArrayLike) -> np.ndarray:
+    array = as_array(name, values)
+    if array.dtype.kind not in "fiub":
+        raise InputError(f"{name} must be an array of real numbers, not of {array.dtype}")
+    return array

@@ -1,0 +1,1 @@
+"""Rollouts as text, curves, animations and ParaView files."""

@@ -1,0 +1,105 @@
+"""Train an Interlacer on its own rollouts."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor
+
+from pcloud.core.model_file import ModelFile
+from pcloud.core.training.optimiser import Optimisation
+from pcloud.core.training.task import Task
+from pcloud.dynamics.datasets.windows import Windows
+from pcloud.dynamics.geometry import Motion, ParticleSettings
+from pcloud.dynamics.model.integrator import roll
+from pcloud.dynamics.model.interlacer import Interlacer, InterlacerSettings
+from pcloud.errors import InputError
+from pcloud.io.episodes import FREE
+
+MOVING = 0.2  # in typical steps: a particle that gets this far within a window moves
+
+
+class Rolling(Task):
+    """A task that unrolls its network."""
+
+    def __init__(self, file: ModelFile, optimisation: Optimisation, checkpointing: bool) -> None:
+        super().__init__(file, optimisation)
+        self.checkpointing = checkpointing
+
+    @contextmanager
+    def _diverging(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            raise InputError(
+                f"{error}, in epoch {self.current_epoch + 1}; the run folder keeps the epoch before. Lower "
+                "the rates under model.optimisation"
+            ) from error
+
+
+class Dynamics(Rolling):
+    """The distance from the truth after each step. The few particles that move weigh as much as the rest."""
+
+    network: Interlacer
+
+    def __init__(self, file: ModelFile, optimisation: Optimisation, checkpointing: bool) -> None:
+        super().__init__(file, optimisation, checkpointing)
+        self._last: list[Tensor] = []
+
+    def training_step(self, batch: Windows, index: int) -> Tensor:
+        errors, moving, still = self._errors(batch, int(torch.randint(2**31, ())))
+        # Errors add up from step to step, and late ones must not drown the early ones.
+        sizes = self.network.motion.acceleration * torch.arange(1, len(errors) + 1, device=errors.device)
+        loss = self._loss((errors / sizes[:, None, None]).mean(0), moving, still)
+        self._log(1, train_loss=loss)
+        return loss
+
+    def validation_step(self, batch: Windows, index: int) -> None:
+        errors, moving, still = self._errors(batch, 0)
+        self._log(1, val_loss=self._loss(errors.mean(0), moving, still) / self.network.motion.speed)
+        self._last.append(
+            torch.stack([torch.stack([errors[-1][rows].sum(), rows.sum()]) for rows in (moving, still)])
+        )
+
+    def on_validation_epoch_end(self) -> None:
+        """The last step's error, pooled over the particles of each group that has any."""
+        sums = self.trainer.strategy.reduce(torch.stack(self._last).sum(0), reduce_op="sum")
+        self._last.clear()
+        for name, (total, count) in zip(("val_error", "val_drift"), sums, strict=True):
+            if count:
+                self._log(1, **{name: total / count})
+
+    def _errors(self, batch: Windows, seed: int) -> tuple[Tensor, Tensor, Tensor]:
+        """(steps, batch, n) distances, and which free particles move and which do not."""
+        truth, motion = batch.future.transpose(0, 1), self.network.motion
+        with self._diverging():
+            predicted = torch.stack(list(roll(self.network, batch.state, truth, seed, self.checkpointing)))
+        errors = ((predicted - truth).square().sum(3) + (1e-3 * motion.acceleration) ** 2).sqrt()
+        moved = (truth - batch.state.history[:, -1]).square().sum(3).amax(0) > (MOVING * motion.speed) ** 2
+        return errors, moved & (batch.state.kinds == FREE), ~moved & (batch.state.kinds == FREE)
+
+    @staticmethod
+    def _loss(errors: Tensor, moving: Tensor, still: Tensor) -> Tensor:
+        least = 0.1 * (moving.sum() + still.sum())  # a handful of particles must not decide a batch
+        return torch.stack(
+            [(errors * rows).sum() / rows.sum().clamp(min=least) for rows in (moving, still)]
+        ).sum()
+
+
+def make_dynamics_task(
+    geometry: ParticleSettings,
+    motion: Motion,
+    network: InterlacerSettings = InterlacerSettings(),
+    optimisation: Optimisation = Optimisation(),
+    checkpointing: bool = False,
+) -> Task:
+    """A new Interlacer, with its loss and optimiser.
+
+    Args:
+        geometry: the data's geometry settings.
+        motion: its statistics.
+        network: the architecture.
+        optimisation: learning rates and their schedule.
+        checkpointing: hold one unrolled step's activations at a time, for a third more computing.
+    """
+    return Dynamics(ModelFile(Interlacer(network, geometry, motion), {}, {}), optimisation, checkpointing)

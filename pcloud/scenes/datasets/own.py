@@ -1,0 +1,161 @@
+"""Scenes in files of their own: classified LAS and LAZ tiles, or any point files with labels."""
+
+from collections.abc import Collection
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from pcloud.cloud import PointCloud
+from pcloud.core.datasets import own_files as own
+from pcloud.core.datasets import point_labels
+from pcloud.core.datasets.disk_cache import remembered, short_hash
+from pcloud.core.datasets.locations import files_under, relative_names
+from pcloud.core.datasets.splits import folder_role
+from pcloud.errors import InputError
+from pcloud.io import read
+from pcloud.progress import Track, silent
+from pcloud.scenes.datasets.scenes import Scenes
+from pcloud.shapes.datasets.shapes import UNLABELLED
+
+NARROWEST_TILE, SMALLEST_TILE = 20, 10_000  # in metres and in points
+NEVER_CLASSIFIED = 0
+# The standard classes of LAS 1.4. Numbers 8 and 12 have their meaning of the earlier versions.
+ASPRS = {
+    NEVER_CLASSIFIED: "never classified",
+    1: "unclassified",
+    2: "ground",
+    3: "low vegetation",
+    4: "medium vegetation",
+    5: "high vegetation",
+    6: "building",
+    7: "low noise",
+    8: "model key point",
+    9: "water",
+    10: "rail",
+    11: "road surface",
+    12: "overlap",
+    13: "wire guard",
+    14: "wire conductor",
+    15: "transmission tower",
+    16: "wire connector",
+    17: "bridge deck",
+    18: "high noise",
+    19: "overhead structure",
+    20: "ignored ground",
+    21: "snow",
+    22: "temporal exclusion",
+}
+
+
+class Survey(NamedTuple):
+    """What one reading of a file has shown."""
+
+    fingerprint: str
+    origin: str
+    labels: list[int] | list[str]  # ascending
+    counts: list[int]
+
+
+def labelled_scenes(
+    root: Path,
+    cache: Path,
+    field: str | None = None,
+    unlabelled: Collection[int] | None = None,
+    classes: dict[int, str] | None = None,
+    track: Track = silent,
+) -> Scenes:
+    """The files at any depth, or the one that `root` is. Those without a labelled point are left out.
+
+    Args:
+        root: a folder or a file. Where it has a train folder, files outside all split folders are left out.
+        cache: where each file's survey is kept, so that it is read only once.
+        field: the field that holds the labels, if not a usual one.
+        unlabelled: ids to ignore; by default 0 in a LAS classification, and none elsewhere.
+        classes: the only classes, if the dataset fixes them.
+        track: reports progress.
+    """
+    beside = own.paired(root, field)
+    roles = dict(zip(beside, map(folder_role, relative_names(root, list(beside))), strict=True))
+    files = [path for path in beside if roles[path] or "train" not in roles.values()]
+    surveys = _surveys(root, {path: beside[path] for path in files}, field, cache, track)
+    origin = own.common_origin(files, [survey.origin for survey in surveys])
+    standard = own.is_classification(surveys[0].origin)
+    if unlabelled is None:
+        unlabelled = [NEVER_CLASSIFIED] if standard else []
+    found = [np.array(survey.labels) for survey in surveys]
+    if all({*survey.labels} <= {UNLABELLED, "", *unlabelled} for survey in surveys):
+        raise InputError(
+            f"{root}: no point has a class in {origin}; give classified files, or set data.label_field"
+        )
+
+    listing = own.listing_of(root, files[0])
+    ids, scheme = point_labels.number(found, unlabelled, listing, ASPRS if standard else {})
+    classes = {label: name for label, name in (classes or scheme.names).items() if label not in unlabelled}
+    counts = np.array(
+        [
+            (mapped == np.array(list(classes))[:, None]) @ np.array(survey.counts)
+            for mapped, survey in zip(ids, surveys, strict=True)
+        ]
+    )
+    kept = np.flatnonzero(counts.any(axis=1))
+    if not len(kept):
+        raise InputError(f"{root}: {origin} has none of the classes {list(classes)}; check data.label_field")
+    used = [files[item] for item in kept]
+    return Scenes(
+        relative_names(root, used),
+        [partial(_read, files[item], beside[files[item]], field, found[item], ids[item]) for item in kept],
+        classes,
+        [surveys[item].fingerprint for item in kept],
+        [roles[path] for path in used],
+        origin,
+        ignored=own.left_out(root, used, {*beside.values(), listing}) if root.is_dir() else [],
+        counts=counts[kept],
+    )
+
+
+def look_like_tiles(root: Path) -> bool:
+    """Whether the first file is a classified survey of a stretch of land, rather than one object."""
+    first = next(iter(files_under(root)), None)
+    if first is None or first.suffix.lower() not in (".las", ".laz"):
+        return False
+    try:
+        cloud = read(first)
+        labels, origin = point_labels.read_labels(cloud, first, None, None)
+    except InputError:
+        return False
+    *plan, height = np.ptp(cloud.points, axis=0)
+    wide = min(plan) > max(NARROWEST_TILE, height) and len(cloud) > SMALLEST_TILE
+    return bool(wide and own.is_classification(origin) and labels.min() < labels.max())
+
+
+def _surveys(
+    root: Path, beside: dict[Path, Path | None], field: str | None, cache: Path, track: Track
+) -> list[Survey]:
+    def survey(path: Path, cloud: PointCloud) -> Survey:
+        labels, origin = point_labels.read_labels(cloud, path, beside[path], field)
+        distinct, counts = np.unique(labels, return_counts=True)
+        if len(distinct) > point_labels.MOST_LABELS:
+            raise InputError(f"{path} has {len(distinct):,} different labels; check data.label_field")
+        fingerprint = short_hash(map(np.ascontiguousarray, (cloud.points, labels)))
+        return Survey(fingerprint, origin, distinct.tolist(), counts.tolist())
+
+    files = list(beside)
+    found = remembered(
+        cache,
+        f"scenes {root.absolute()} {field}",
+        [[path, labels] if labels else [path] for path, labels in beside.items()],
+        lambda new: own.read_all([files[item] for item in new], survey, track),
+    )
+    return [Survey(*values) for values in found]
+
+
+def _read(
+    path: Path, beside: Path | None, field: str | None, found: np.ndarray, ids: np.ndarray
+) -> tuple[PointCloud, np.ndarray]:
+    cloud = read(path)
+    labels, _ = point_labels.read_labels(cloud, path, beside, field)
+    if labels.dtype.kind == "U":
+        labels = ids[np.searchsorted(found, labels).clip(max=len(ids) - 1)]
+    return cloud, labels

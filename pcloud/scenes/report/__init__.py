@@ -1,0 +1,1 @@
+"""Scene scores as text, and pictures from above."""

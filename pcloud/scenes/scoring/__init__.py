@@ -1,0 +1,1 @@
+"""IoU and diagnostics of scene segmenters."""

@@ -1,0 +1,108 @@
+"""Train a scene segmenter."""
+
+import torch
+from torch import Tensor
+from torchmetrics.classification import MulticlassConfusionMatrix
+
+from pcloud.core.model_file import ModelFile
+from pcloud.core.training.optimiser import Optimisation
+from pcloud.core.training.task import LabellingTask, Task
+from pcloud.errors import InputError, check_count
+from pcloud.scenes.datasets.module import SceneBatch
+from pcloud.scenes.geometry import SceneSettings
+from pcloud.scenes.geometry.strata import Strata
+from pcloud.scenes.model import PyramidSettings, SceneNetwork
+from pcloud.shapes.datasets.shapes import UNLABELLED
+
+HEAVIEST = 20  # times the weight of the commonest class
+
+
+class SceneSegmentation(LabellingTask):
+    """Weighted cross-entropy and a soft IoU, over the labelled points."""
+
+    weights: Tensor
+
+    def __init__(
+        self, file: ModelFile, optimisation: Optimisation, label_smoothing: float, weights: Tensor
+    ) -> None:
+        super().__init__(file, optimisation, label_smoothing)
+        self.register_buffer("weights", weights, persistent=False)
+        self.confusion = MulticlassConfusionMatrix(len(weights), UNLABELLED, validate_args=False)
+
+    def training_step(self, batch: SceneBatch, index: int) -> Tensor:
+        logits = self.network(batch.pyramid)
+        loss, labelled = self._loss(logits, batch.labels), (batch.labels != UNLABELLED).sum().clamp(min=1)
+        self._log(1, train_loss=loss, train_accuracy=(logits.max(1).indices == batch.labels).sum() / labelled)
+        return loss
+
+    def validation_step(self, batch: SceneBatch, index: int) -> None:
+        logits = self.network(batch.pyramid)
+        self._log(1, val_loss=self._loss(logits, batch.labels))
+        self.confusion.update(logits.argmax(1), batch.labels)
+
+    def on_validation_epoch_end(self) -> None:
+        confusion = self.confusion.compute().double()
+        self.confusion.reset()
+        right, present = confusion.diagonal(), confusion.sum(1) > 0
+        ious = (right / (confusion.sum(0) + confusion.sum(1) - right))[present]
+        self._log(
+            1, val_accuracy=right.sum() / confusion.sum().clamp(min=1), val_miou=ious.mean().nan_to_num()
+        )
+
+    def _loss(self, logits: Tensor, labels: Tensor) -> Tensor:
+        # Classes go first, so that each operation runs along the long axis.
+        logs = logits.float().T.contiguous().log_softmax(0)
+        labelled, labels = (labels != UNLABELLED).float(), labels.clamp(min=0)
+        own, weights = logs.gather(0, labels[None])[0], self.weights[labels] * labelled
+        smoothed = own.lerp(logs.mean(0), self.label_smoothing) if self.label_smoothing else own
+        entropy = -(smoothed * weights).sum() / weights.sum().clamp(min=1e-6)
+
+        zeros = logs.new_zeros(len(logs))
+        both, truth = zeros.index_add(0, labels, own.exp() * labelled), zeros.index_add(0, labels, labelled)
+        ious = both / ((logs.exp() * labelled).sum(1) + truth - both).clamp(min=1)
+        present = truth / (truth + 10)  # a class with a handful of points in the batch counts for less
+        return entropy + ((1 - ious) * present).sum() / present.sum().clamp(min=1e-6)
+
+
+def make_scene_task(
+    names: dict[int, str],
+    counts: list[int],
+    geometry: SceneSettings,
+    network: PyramidSettings = PyramidSettings(),
+    optimisation: Optimisation = Optimisation(),
+    label_smoothing: float = 0.0,
+    class_weights: float | list[float] = 0.3,
+    strata: Strata | None = None,
+    votes: int | None = None,
+) -> Task:
+    """A new scene segmenter, with its loss and optimiser.
+
+    Args:
+        names: the classes, from the data.
+        counts: their training points, from the data.
+        geometry: the data's geometry settings.
+        network: the architecture.
+        optimisation: learning rates and their schedule.
+        label_smoothing: the share of each target that is spread over all classes.
+        class_weights: one weight for each class, in the order of their ids; or a power p, to weigh a
+            class by its count to the power -p.
+        strata: classes that prediction tells apart by their height over the predicted ground.
+        votes: the passes over a turned scene that prediction averages, unless told otherwise: by default
+            1, or as many as --init takes.
+    """
+    if isinstance(class_weights, list):
+        weights = torch.tensor(class_weights, dtype=torch.float32)
+    else:
+        sizes = torch.tensor(counts, dtype=torch.float32).clamp(min=1)
+        weights = ((sizes.max() / sizes) ** class_weights).clamp(max=HEAVIEST)
+    if len(weights) != len(names) or not ((weights >= 0) & weights.isfinite()).all() or not weights.any():
+        raise InputError(
+            f"model.class_weights must be a power, or {len(names)} weights that are not negative, for "
+            f"{', '.join(names.values())}"
+        )
+    if votes is not None:
+        check_count("model.votes", votes)
+    if strata:
+        strata.check(names)
+    file = ModelFile(SceneNetwork(network, geometry, len(names)), names, {}, strata=strata, votes=votes or 1)
+    return SceneSegmentation(file, optimisation, label_smoothing, weights)

@@ -1,0 +1,1 @@
+"""The point cloud transformer, as a classifier and as a part segmenter."""

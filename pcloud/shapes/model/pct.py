@@ -1,0 +1,206 @@
+"""The point cloud transformer (PCT, arXiv 2012.09688): its encoder, and the shape classifier."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import torch
+from jaxtyping import Float
+from torch import Tensor, nn
+
+from pcloud.errors import InputError, check_count
+from pcloud.nn import Block, Context
+from pcloud.nn.graph_context import with_graph
+from pcloud.nn.norm import BatchNorm
+from pcloud.ops import knn_graph, max_over_members
+from pcloud.shapes.geometry import Geometry, GeometrySettings
+from pcloud.shapes.geometry.features import CHANNELS, PAIR_CHANNELS, pair_features, patch_features
+from pcloud.shapes.geometry.surface import gather
+from pcloud.shapes.model.embedding import GroupEmbedding, NeighbourEmbedding
+
+PLACE_WIDTH = 64
+TOKEN_NEIGHBOURS = 8  # in the graph that GRF and hop windows read
+
+
+@dataclass
+class PctSettings:
+    """The architecture. The number of tokens is set by the geometry's centres.
+
+    Args:
+        encoding: "none", "rope" or "wire".
+        attention: "softmax", "offset", "kmip", or linear attention with "relu" or "favor" features,
+            which "grf" and "grf-favor" mask by the tokens' neighbour graph. "window" is softmax
+            attention within `hops` on that graph.
+        width: channels of a token.
+        depth: transformer blocks.
+        heads: attention heads.
+        expansion: a block's hidden width over `width`.
+        wire_scale: the standard deviation of WIRE's first frequencies.
+        embedding: for each stage of the geometry, its MLP's hidden and output width.
+        use_neighbours: give each token the shape of its patch.
+        use_position: give each token its place in the cloud.
+        relations: let attention see the distance and angles between patches (softmax or offset).
+        concatenate: pool the outputs of all blocks, as published, not only the last.
+        pooled: channels that the tokens are widened to before pooling.
+        head: the hidden widths of the MLP that reads the pooled tokens.
+        dropout: in that MLP.
+        key_width: channels of each head's queries and keys. By default they are as wide as its values.
+        top_k: the keys that each query attends to, for "kmip".
+        hops: how many edges away a token sees, for "window".
+    """
+
+    encoding: str = "wire"
+    attention: str = "softmax"
+    width: int = 96
+    depth: int = 3
+    heads: int = 3
+    expansion: int = 2
+    wire_scale: float = 0.3
+    embedding: list[list[int]] = field(default_factory=lambda: [[32, 64]])
+    use_neighbours: bool = True
+    use_position: bool = True
+    relations: bool = False
+    concatenate: bool = False
+    pooled: int = 256
+    head: list[int] = field(default_factory=lambda: [256])
+    dropout: float = 0.3
+    key_width: int | None = None
+    top_k: int = 10
+    hops: int = 2
+
+    def __post_init__(self) -> None:
+        check_count("network.width", self.width)
+        check_count("network.depth", self.depth)
+        for width in (self.pooled, *self.head, *(width for stage in self.embedding for width in stage)):
+            check_count("each width in network.embedding, pooled and head", width)
+        if not (self.use_neighbours or self.use_position):
+            raise InputError("the network needs an input: set use_neighbours or use_position")
+
+
+class Tokeniser(nn.Module):
+    """Turns Geometry into tokens, one for each centre of the last stage, and their context."""
+
+    def __init__(self, settings: PctSettings, geometry: GeometrySettings) -> None:
+        super().__init__()
+        if [len(stage) for stage in settings.embedding] != [2] * len(geometry.centres):
+            raise InputError(
+                f"network.embedding needs a [hidden, output] pair for each of the {len(geometry.centres)} "
+                f"stages in geometry.centres, not {settings.embedding}"
+            )
+        self.settings, self.invariant = settings, geometry.pose == "invariant"
+        members, shape, place = CHANNELS[geometry.pose]
+        hidden, width = settings.embedding[0]
+        self.members = NeighbourEmbedding(members, hidden, width) if settings.use_neighbours else None
+        self.place = nn.Linear(shape * settings.use_neighbours + place * settings.use_position, PLACE_WIDTH)
+        width = width * settings.use_neighbours + PLACE_WIDTH
+        self.groups = nn.ModuleList()
+        for hidden, out in settings.embedding[1:]:
+            self.groups.append(GroupEmbedding(width, hidden, out))
+            width = out
+        self.join = nn.Sequential(nn.Linear(width, settings.width, bias=False), BatchNorm(settings.width))
+
+    def forward(self, geometry: Geometry) -> tuple[Float[Tensor, "batch tokens width"], Context]:
+        surface, (first, *later) = geometry
+        rows = first.centres
+        with torch.autocast(rows.device.type, enabled=False):
+            features = patch_features(surface, first, self.invariant)
+        given = [features.shape] * self.settings.use_neighbours + [
+            features.place
+        ] * self.settings.use_position
+        tokens, normals = self.place(torch.cat(given, 2)).relu(), features.normals
+        if self.members is not None:
+            tokens = torch.cat([self.members(features.members), tokens], 2)
+        for group, patches in zip(self.groups, later, strict=True):
+            tokens, normals = group(tokens, patches), gather(normals, patches.centres)
+            rows = rows.gather(1, patches.centres)
+
+        tokens, positions, pairs = self.join(tokens), gather(surface.points, rows), None
+        if self.settings.relations:
+            with torch.autocast(rows.device.type, enabled=False):
+                pairs = pair_features(positions, normals, tokens.dtype)
+        return tokens, Context(positions, gather(surface.spectrum, rows), pairs=pairs)
+
+
+class Encoded(NamedTuple):
+    """What the encoder makes of a batch of clouds."""
+
+    tokens: Float[Tensor, "batch tokens channels"]
+    context: Context
+    pooled: Float[Tensor, "batch channels"]
+
+
+class PctEncoder(nn.Module):
+    """Patches become tokens, pass through transformer blocks, and are pooled."""
+
+    def __init__(self, settings: PctSettings, geometry: GeometrySettings) -> None:
+        super().__init__()
+        self.settings, self.geometry = settings, geometry
+        self.tokeniser = Tokeniser(settings, geometry)
+        self.blocks = nn.ModuleList(
+            Block(
+                settings.width,
+                settings.heads,
+                settings.encoding,
+                settings.attention,
+                m=geometry.m,
+                wire_scale=settings.wire_scale,
+                expansion=settings.expansion,
+                pair_channels=PAIR_CHANNELS * settings.relations,
+                key_width=settings.key_width,
+                top_k=settings.top_k,
+                hops=settings.hops,
+            )
+            for _ in range(settings.depth)
+        )
+        self.width = settings.width * (settings.depth if settings.concatenate else 1)
+        self.widen = nn.Sequential(
+            nn.LayerNorm(self.width), nn.Linear(self.width, settings.pooled, bias=False), nn.ReLU()
+        )
+
+    def encode(self, geometry: Geometry) -> Encoded:
+        """The tokens after the blocks, and their maximum and mean."""
+        tokens, context = self.tokeniser(geometry)
+        positions, outputs = context.get("positions"), []
+        context = with_graph(context, self.blocks, lambda: knn_graph(positions, TOKEN_NEIGHBOURS))
+        for block in self.blocks:
+            tokens = block(tokens, context)
+            outputs.append(tokens)
+        tokens = torch.cat(outputs, 2) if self.settings.concatenate else tokens
+        wide = self.widen(tokens)
+        return Encoded(tokens, context, torch.cat([max_over_members(wide), wide.sum(1) / wide.shape[1]], 1))
+
+    def hidden_matrices(self) -> list[Tensor]:
+        """The weights that neither read raw features nor give the answer: Muon's share."""
+        members = self.tokeniser.members
+        inner = linear_weights(self.tokeniser.groups, self.tokeniser.join, self.blocks, self.widen)
+        return inner + ([members.second.weight] if members else [])
+
+
+class PctClassifier(PctEncoder):
+    """An MLP turns the pooled tokens into class logits."""
+
+    def __init__(self, settings: PctSettings, geometry: GeometrySettings, classes: int) -> None:
+        super().__init__(settings, geometry)
+        self.head = pooled_head(settings, classes)
+
+    @property
+    def output(self) -> nn.Module:
+        """The layer with a row for each class."""
+        return self.head[-1]
+
+    def forward(self, geometry: Geometry) -> Float[Tensor, "batch classes"]:
+        return self.head(self.encode(geometry).pooled)
+
+
+def pooled_head(settings: PctSettings, outputs: int) -> nn.Sequential:
+    """The MLP that reads `Encoded.pooled`."""
+    width = 2 * settings.pooled
+    head = nn.Sequential(BatchNorm(width), nn.Dropout(settings.dropout))
+    for hidden in settings.head:
+        head.extend([nn.Linear(width, hidden), BatchNorm(hidden), nn.ReLU(), nn.Dropout(settings.dropout)])
+        width = hidden
+    return head.append(nn.Linear(width, outputs))
+
+
+def linear_weights(*parts: nn.Module) -> list[Tensor]:
+    """The matrices of all the linear layers within `parts`."""
+    return [layer.weight for part in parts for layer in part.modules() if isinstance(layer, nn.Linear)]

@@ -1,0 +1,1 @@
+"""What `pcloud.load` gives for shapes."""

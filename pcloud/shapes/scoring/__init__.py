@@ -1,0 +1,1 @@
+"""Accuracy, mIoU and diagnostics of shape models."""

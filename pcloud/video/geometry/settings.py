@@ -1,0 +1,45 @@
+"""How RGB-D frames become particles."""
+
+import math
+from dataclasses import dataclass
+
+from pcloud.dynamics.geometry import ParticleSettings
+from pcloud.errors import InputError, check_count
+
+
+@dataclass
+class SightSettings(ParticleSettings):
+    """What the visual model sees of each frame. Lengths are in metres, with z up.
+
+    Args:
+        size: images are thinned to about this many pixels a side for the U-Net, and for training.
+        table: the height of the surface that things lie on; by default the most common one.
+        within: what is farther than this from the middle of the robot's points is scenery.
+        slack: how far the robot's pixels may lie from its surface, through errors of depth and calibration.
+        robot_points: the most that the network reads.
+    """
+
+    history: int = 2
+    spacing: float = 0.025
+    pieces: float = 0.02
+    size: int = 128
+    table: float | None = None
+    within: float = 1.0
+    slack: float = 0.002
+    robot_points: int = 768
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.history != 2:
+            raise InputError(f"geometry.history must be 2 for a visual model, not {self.history}")
+        for name in ("size", "robot_points"):
+            check_count(f"geometry.{name}", getattr(self, name))
+        for name in ("spacing", "within", "slack"):
+            if not getattr(self, name) > 0:
+                raise InputError(f"geometry.{name} must be a length above 0, not {getattr(self, name)}")
+        if not math.isfinite(self.table or 0):
+            raise InputError(f"geometry.table must be a height or null, not {self.table}")
+
+    def stride(self, height: int, width: int) -> int:
+        """Every so many pixels of such an image are kept."""
+        return max(1, round(max(height, width) / self.size))

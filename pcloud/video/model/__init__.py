@@ -1,0 +1,1 @@
+"""The U-Net, its Interlacer and the renderer."""

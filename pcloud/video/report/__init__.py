@@ -1,0 +1,1 @@
+"""Predicted videos as text, curves and animations."""

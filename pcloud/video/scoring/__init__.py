@@ -1,0 +1,1 @@
+"""Predicted images against recorded videos."""
