@@ -90,7 +90,9 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=20, help="of each command")
     kills = parser.parse_args().kills
     # Imports are done once, so that the kills fall where files are written.
-    multiprocessing.set_forkserver_preload(["pcloud.cli.train", "pcloud.sim", "pcloud.report.episodes"])
+    multiprocessing.set_forkserver_preload(
+        ["pcloud.cli.train", "pcloud.sim", "pcloud.dynamics.report.episodes"]
+    )
     for arguments, result in ((TRAIN, weights), (RECORD, positions)):
         with tempfile.TemporaryDirectory() as root:
             trial(arguments, result, kills, Path(root))

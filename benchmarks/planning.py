@@ -9,7 +9,8 @@ from timing import arguments, race
 import pcloud
 from pcloud.planning import Push
 from pcloud.planning.environments import PushingTrial
-from pcloud.planning.trials import Sensor, pushing_planner
+from pcloud.planning.trials import pushing_planner
+from pcloud.registry import resolve
 
 THINNINGS = {
     "cropped and thinned": {},
@@ -28,12 +29,14 @@ def main() -> None:
     parser.add_argument("model", nargs="?", default="tabletop")
     options = parser.parse_args()
     model, trial = pcloud.load(options.model), PushingTrial(seed=0, number=0)
-    observation = Sensor(trial.world, model, np.random.default_rng(0)).observation()
-    push, rivals = Push(trial.thing.place, trial.thing.radius, trial.color, trial.goal), {}
+    observation = resolve(model.family.sensor)(
+        trial.world, model.history, np.random.default_rng(0)
+    ).observation()
+    push, rivals = Push(trial.obj.place, trial.obj.radius, trial.color, trial.goal), {}
     for name, thinning in THINNINGS.items():
         planner = pushing_planner(model, trial, **thinning)
         replan(planner, observation, push)
-        title = f"{name}: {len(planner.foreseen.rows)} particles"
+        title = f"{name}: {len(planner.best_rollout.rows)} particles"
         rivals[title] = partial(replan, planner, observation, push)
     size = f"{planner.rounds} rounds of {planner.candidates} plans of {planner.horizon} frames"
     race(f"{options.model}, {size}", rivals, title, options.rounds)

@@ -30,7 +30,7 @@ def step(count: int) -> None:
     from timing import surface
 
     from pcloud.geometry import Topology
-    from pcloud.graphs.model.gps import GpsNetwork, GpsSettings
+    from pcloud.graphs.model import GpsNetwork, GpsSettings
 
     torch.manual_seed(0)
     points = torch.from_numpy(surface(count))

@@ -13,7 +13,7 @@ from pcloud.sim import Simulation
 
 
 class Motion(NamedTuple):
-    """Of one thing between frames 8 and 28, in metres and degrees."""
+    """Of one object between frames 8 and 28, in metres and degrees."""
 
     moved: float  # its particles' mean displacement
     turned: float  # by the best rigid fit
@@ -21,7 +21,7 @@ class Motion(NamedTuple):
 
 
 def motions(episode: Episode) -> list[Motion]:
-    """One for each free thing."""
+    """One for each free object."""
     found = []
     for body in np.unique(episode.bodies[episode.kinds == FREE]):
         start, end = episode.positions[[8, 28]][:, episode.bodies == body].astype(float)

@@ -12,8 +12,8 @@ from graph_language.diagnosis import diagnose
 from graph_language.reader import MODEL, STEPS, Reader
 from graph_language.task import COLOURS, generate, relinked
 
+from pcloud.core import print_table
 from pcloud.core.attention.tables import disruption_table, table
-from pcloud.core.terminal import print_table
 from pcloud.errors import InputError, check_count
 
 
@@ -21,7 +21,8 @@ def main(options: argparse.Namespace) -> None:
     for name, least in {"hops": 0, "steps": 1, "questions": 1, "seed": 0}.items():
         check_count(f"--{name}", getattr(options, name), least)
     options.out.mkdir(parents=True, exist_ok=True)
-    untuned, questions = Reader(options.model), generate(options.questions, "test", options.seed)
+    untuned = Reader(options.model)
+    questions = generate(options.questions, "test", options.seed)
     for question in (questions[0], relinked(questions[0])):
         print(untuned.tokenizer.decode(untuned.read(question).ids), "->", COLOURS[question.answer])
 

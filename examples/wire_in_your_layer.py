@@ -5,14 +5,15 @@ import torch
 from torch import Tensor, nn
 
 from pcloud import ops
-from pcloud.core.invariance.harness import check_invariance
+from pcloud.core import check_invariance
 from pcloud.nn import Wire
 
 
 class MyAttention(nn.Module):
     def __init__(self, width: int = 32, heads: int = 4) -> None:
         super().__init__()
-        self.heads, self.project = heads, nn.Linear(width, 3 * width)
+        self.heads = heads
+        self.project = nn.Linear(width, 3 * width)
         self.wire = Wire(head_dim=width // heads, heads=heads, m=10)
 
     def forward(self, tokens: Tensor, coordinates: Tensor) -> Tensor:
@@ -22,7 +23,8 @@ class MyAttention(nn.Module):
 
 
 torch.manual_seed(0)
-embed, attention = nn.Linear(20, 32), MyAttention()
+embed = nn.Linear(20, 32)
+attention = MyAttention()
 
 
 def encode(points: np.ndarray) -> Tensor:

@@ -11,7 +11,10 @@ from torch.nn.functional import binary_cross_entropy_with_logits, scaled_dot_pro
 from pcloud import ops  # WIRE
 from pcloud.nn import Wire  # WIRE
 
-NODES, WIDTH, HEADS, M = 12, 32, 2, 4
+NODES = 12
+WIDTH = 32
+HEADS = 2
+M = 4
 
 
 class Layer(nn.Module):

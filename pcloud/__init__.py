@@ -9,7 +9,7 @@ Names load on first use, so that importing the package does not import torch.
 from typing import TYPE_CHECKING
 
 from pcloud.deferred import deferred_imports
-from pcloud.errors import InputError
+from pcloud.errors import DivergenceError, InputError
 
 if TYPE_CHECKING:
     from pcloud.cloud import PointCloud
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "DivergenceError",
     "Episode",
     "InputError",
     "Planner",

@@ -72,7 +72,7 @@ def scene_run(tmp_path_factory, _private_cache):
 
 @pytest.fixture(scope="session")
 def filmed():
-    """An unseen episode from two cameras. Both grippers move things between frames 12 and 22."""
+    """An unseen episode from two cameras. Both grippers move objects between frames 12 and 22."""
     from pcloud.sim import Simulation
 
     return Simulation("valid", particles=4096, cameras=2).video(0)

@@ -13,7 +13,7 @@ from tqdm import tqdm
 from pcloud import ops
 from pcloud.errors import InputError
 from pcloud.geometry import Topology
-from pcloud.graphs.model.gps import GpsNetwork, GpsSettings
+from pcloud.graphs.model import GpsNetwork, GpsSettings
 
 from .graphs import as_graph
 from .options import positive

@@ -14,7 +14,7 @@ from tqdm import trange
 
 from pcloud import ops
 from pcloud.geometry import Topology
-from pcloud.graphs.model.gps import GpsNetwork, GpsSettings
+from pcloud.graphs.model import GpsNetwork, GpsSettings
 from pcloud.nn import set_hops
 
 NODES, NEIGHBOURS, CLASSES, SHOWN = 100, 4, 4, 0.1

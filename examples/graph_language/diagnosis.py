@@ -23,7 +23,8 @@ def diagnose(
     survey = Survey(max_hops=DIAMETER)
     for question in tqdm(questions[:SURVEYED], "Measuring attention"):
         text = tuned.read(question)
-        layers, causal = tuned.attention(text, hops), torch.ones_like(text.hops, dtype=torch.bool).tril()
+        layers = tuned.attention(text, hops)
+        causal = torch.ones_like(text.hops, dtype=torch.bool).tril()
         survey.add(layers, text.hops, allowed=causal, other=untuned.attention(text, hops))
 
     scores = {"none": tuned.accuracy(questions, hops)}

@@ -17,7 +17,9 @@ from .task import COLOURS, Question, generate
 from .text import Text, tokenise, window_mask
 
 MODEL = "distilbert/distilgpt2"
-STEPS, BATCH, LEARNING_RATE = 30, 8, 1e-4
+STEPS = 30
+BATCH = 8
+LEARNING_RATE = 1e-4
 
 
 class Reader:
@@ -80,10 +82,8 @@ class Reader:
             progress.set_postfix(loss=loss.item(), refresh=False)
 
     def _run(self, texts: Sequence[Text], hops: int, **options: bool) -> Any:
-        ids, mask = (
-            pad_sequence([text.ids for text in texts], True),
-            window_mask(texts, hops, self.model.dtype),
-        )
+        ids = pad_sequence([text.ids for text in texts], True)
+        mask = window_mask(texts, hops, self.model.dtype)
         return self.model.base_model(input_ids=ids, attention_mask=mask, use_cache=False, **options)
 
 

@@ -36,7 +36,8 @@ class Question(NamedTuple):
 
 def generate(count: int, split: str, seed: int) -> list[Question]:
     """Questions for "train" or "test", from separate random streams."""
-    random, questions = np.random.default_rng([SPLITS.index(split), seed]), []
+    random = np.random.default_rng([SPLITS.index(split), seed])
+    questions = []
     for _ in range(count):
         animals = random.choice(ANIMALS, ARMS, replace=False).tolist()
         questions.append(
@@ -51,7 +52,7 @@ def relinked(question: Question) -> Question:
 
 
 def disrupted(question: Question, grade: str, seed: int) -> Question:
-    """The links damaged by one of `pcloud.evaluation.attention.GRADES`. The old answer still counts."""
+    """The links damaged by one of `pcloud.core.attention.GRADES`. The old answer still counts."""
     return question._replace(edges=disrupt_edges(question.edges, len(question.words), grade, seed))
 
 

@@ -73,7 +73,8 @@ def _differences(folder: Path, settings: dict[str, Any], data: str) -> list[str]
         return ["files"] if any(folder.glob("*.safetensors")) or any(folder.glob("*.ckpt")) else []
     text = (folder / CONFIG).read_text(encoding="utf-8", errors="replace")
     try:
-        before, now = _flat(experiment(yaml.safe_load(text))), _flat(settings)
+        before = _flat(experiment(yaml.safe_load(text)))
+        now = _flat(settings)
     except (yaml.YAMLError, AttributeError):
         return [CONFIG]
     # A key that only one side has belongs to another version of pcloud or Lightning.
@@ -84,5 +85,6 @@ def _differences(folder: Path, settings: dict[str, Any], data: str) -> list[str]
 def _flat(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in settings.items():
-        flat |= _flat(value, f"{prefix}{key}.") if isinstance(value, dict) else {prefix + key: value}
+        nested = isinstance(value, dict) and key != "attention_options"  # whose keys are a user's choice
+        flat |= _flat(value, f"{prefix}{key}.") if nested else {prefix + key: value}
     return flat

@@ -37,7 +37,8 @@ def _parser() -> Parser:
 def run(arguments: list[str]) -> int:
     """Record what is missing, and say what the file holds."""
     options = _parser().parse_args(arguments)
-    folder, started = expanded(options.folder), time.perf_counter()
+    folder = expanded(options.folder)
+    started = time.perf_counter()
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder}: this is a file; name a folder for the episodes")
     if options.image_size and not options.cameras:
@@ -64,11 +65,14 @@ def run(arguments: list[str]) -> int:
         note("interrupted: finished episodes are kept, and the same command without --overwrite goes on")
         raise
     except MemoryError as error:
-        images = f" and {options.cameras} cameras of {simulation.image_size} pixels" * bool(options.cameras)
+        images = (
+            f" and {options.cameras} cameras of {simulation.image_size} pixels" if options.cameras else ""
+        )
         raise InputError(
             f"{options.particles} particles{images} do not fit in memory; ask for fewer"
         ) from error
-    first, picture = open_episodes(recorded.path)[0], recorded.path.with_suffix(".png")
+    first = open_episodes(recorded.path)[0]
+    picture = recorded.path.with_suffix(".png")
     if recorded.new or not picture.exists():
         draw_episode(first, picture)
     video_picture = picture.with_stem(f"{picture.stem}-video")

@@ -14,13 +14,12 @@ from lightning.fabric.utilities.exceptions import MisconfigurationException
 
 from pcloud.cli.run_folder import CONFIG, choose_folder, config_text, experiment
 from pcloud.cli.training_config import TrainingCli, parse, refusal
-from pcloud.cli.training_facts import Facts, facts_of
+from pcloud.core import Facts
 from pcloud.core.loading import MODEL_FILE, locate
-from pcloud.core.report.curves import CURVES, draw_curves
+from pcloud.core.report.figures import CURVES, draw_curves
 from pcloud.core.terminal import note, print_json, print_table, warnings_as_notes
-from pcloud.core.training.checkpoints import find_checkpoint
 from pcloud.core.training.machine import keep_freed_memory
-from pcloud.core.training.record import History, RunRecord
+from pcloud.core.training.record import History, RunRecord, find_checkpoint
 from pcloud.errors import InputError
 from pcloud.io.atomic import remove_unfinished, replacing
 
@@ -50,7 +49,8 @@ def run(arguments: list[str]) -> int:
 
 
 def _train(cli: TrainingCli, name: str) -> dict[str, Any]:
-    data, facts = cli.datamodule, facts_of(cli.datamodule)
+    data = cli.datamodule
+    facts = cli.datamodule.facts()
     dump = cli.parser.dump(cli.config, skip_unset=False)
     settings = experiment(yaml.safe_load(dump))
     digest = _digest(cli, facts)
@@ -65,10 +65,11 @@ def _train(cli: TrainingCli, name: str) -> dict[str, Any]:
         if cli.trainer.progress_bar_callback is None:
             note("  ".join(f"{key} {value:.4g}" for key, value in history[-1].items()))
         if _worth_drawing(history):
-            draw_curves(history, folder / CURVES)
+            draw_curves(history, cli.model.metric, folder / CURVES)
 
     data.seed = int(cli.config.seed_everything)
-    cli.model.file.up, cli.model.file.training = facts.up, {"config": settings, **_own_split(cli, facts)}
+    cli.model.file.up = facts.up
+    cli.model.file.training = {"config": settings, **_own_split(cli, facts)}
     record = RunRecord(folder, data.seed, on_epoch)
     cli.trainer.callbacks.append(record)  # type: ignore[attr-defined]
     keep_freed_memory()
@@ -83,11 +84,11 @@ def _train(cli: TrainingCli, name: str) -> dict[str, Any]:
                 temporary.write_text(config_text(dump, digest), encoding="utf-8")
         checkpoint = find_checkpoint(folder)
         weights = sum(parameter.numel() for parameter in cli.model.parameters())
-        for remark in facts.remarks + cli.remarks:
+        for remark in (*facts.remarks, *cli.remarks):
             tell(remark)
         tell(
             f"{'Resuming' if checkpoint else 'Training'} in {folder}: {weights:,} parameters, "
-            f"{len(data.train_rows):,} {facts.things}, "
+            f"{len(data.train_rows):,} {facts.items}, "
             f"{len(data.validation_rows):,} held out, precision {cli.trainer.precision}"
         )
         try:
@@ -99,7 +100,7 @@ def _train(cli: TrainingCli, name: str) -> dict[str, Any]:
     if cli.config.trainer.max_time and cli.trainer.global_step < cli.trainer.estimated_stepping_batches:
         tell(f"Stopped after epoch {len(record.history)}; to go on, raise trainer.max_time or leave it out")
     if cli.trainer.is_global_zero:
-        draw_curves(record.history, folder / CURVES)
+        draw_curves(record.history, cli.model.metric, folder / CURVES)
     return {"model": str(folder / MODEL_FILE), "parameters": weights, **record.best}
 
 
@@ -110,14 +111,14 @@ def _digest(cli: TrainingCli, facts: Facts) -> str:
 
 
 def _own_split(cli: TrainingCli, facts: Facts) -> dict[str, Any]:
-    """The user's files that a model or its parent has met, so that scoring never takes them for new."""
+    """The user's files that a model or its parent has seen, so that scoring never takes them for new."""
     data = cli.datamodule
-    met = {name: {*cli.met.get(name, ())} for name in ("train", "validation")}
+    seen = {name: {*cli.seen.get(name, ())} for name in ("train", "validation")}
     if facts.fingerprints:
-        met["train"] |= {facts.fingerprints[row] for row in data.train_rows}
-        met["validation"] |= {facts.fingerprints[row] for row in data.validation_rows}
-    met["validation"] -= met["train"]
-    return {"split": {name: sorted(own) for name, own in met.items()}} if met["train"] else {}
+        seen["train"] |= {facts.fingerprints[row] for row in data.train_rows}
+        seen["validation"] |= {facts.fingerprints[row] for row in data.validation_rows}
+    seen["validation"] -= seen["train"]
+    return {"split": {name: sorted(own) for name, own in seen.items()}} if seen["train"] else {}
 
 
 def _worth_drawing(history: History) -> bool:

@@ -3,27 +3,26 @@
 import json
 import sys
 from argparse import ArgumentError
-from dataclasses import asdict
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import torch
+import yaml
+from jsonargparse import class_from_function
 from lightning import Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.callbacks import Timer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from pcloud.cli.run_folder import find_config
-from pcloud.core.datasets.source import OWN, recognise
-from pcloud.core.datasets.splits import Met
-from pcloud.core.family import FINE_TUNING, GRAPHS, SCENES, SHAPES, family_of
+from pcloud.core import FineTuning, ModelFile, SeenFiles, Source
+from pcloud.core.family import family_of_architecture, family_of_dataset
 from pcloud.core.loading import locate
-from pcloud.core.model_file import ModelFile
 from pcloud.core.terminal import Parser
-from pcloud.core.training.fine_tuning import transfer
 from pcloud.core.training.machine import fast_bfloat16
 from pcloud.errors import InputError, check_choice, check_count
-from pcloud.graphs.task import transfer_graphs
-from pcloud.io.paths import expanded
+from pcloud.registry import resolve
 
 TRAINER_DEFAULTS = {
     "max_epochs": 20,
@@ -33,7 +32,7 @@ TRAINER_DEFAULTS = {
     "enable_model_summary": False,
     "num_sanity_val_steps": 0,
     "reload_dataloaders_every_n_epochs": 1,  # each epoch's loader has its own seed
-    "use_distributed_sampler": False,  # it pads validation with repeats; ShapeData shares shapes out itself
+    "use_distributed_sampler": False,  # it pads validation with repeats; a DataModule shares out its rows
 }
 PRECISIONS = ("32", "32-true", "bf16", "bf16-mixed", "16", "16-mixed")
 DESCRIPTION = (
@@ -49,15 +48,17 @@ class TrainingCli(LightningCLI):
 
     def __init__(self, arguments: list[str], **options: Any) -> None:
         self.arguments = arguments
-        self.trained: ModelFile | None = None
+        self.fine_tuning: FineTuning | None = None
         self.remarks: list[str] = []
-        self.family = family_of(arguments)
-        super().__init__(self.family.make_task, self.family.data, args=arguments, **options)
+        self.family = family_of_dataset(_dataset(arguments))
+        # The parser makes a class of the function, under a name that no other family may have.
+        task = class_from_function(resolve(self.family.task), name=f"{self.family.name}_task")
+        super().__init__(task, resolve(self.family.data), args=arguments, **options)
 
     @property
-    def met(self) -> Met:
-        """The user's files that the model to fine-tune has met."""
-        return self.trained.training.get("split", {}) if self.trained else {}
+    def seen(self) -> SeenFiles:
+        """The user's files that the model to fine-tune has seen."""
+        return self.fine_tuning.trained.training.get("split", {}) if self.fine_tuning else {}
 
     def add_arguments_to_parser(self, parser: LightningArgumentParser) -> None:
         parser.add_argument("--out", type=str | None, help="The run folder; by default runs/CONFIG.")
@@ -65,47 +66,32 @@ class TrainingCli(LightningCLI):
         parser.add_argument(
             "--init", type=str | None, help="A shipped name, model file or run folder to fine-tune."
         )
-        for name in self.family.linked:
+        for name in resolve(self.family.data).linked:
             parser.link_arguments(f"data.{name}", f"model.{name}", apply_on="instantiate")
 
     def before_instantiate_classes(self) -> None:
         """A model to fine-tune brings its architecture, which only the command line can overrule."""
         if self.config.init is None:
             return
-        self.trained = ModelFile.open(locate(self.config.init))
-        network = self.trained.network
-        if type(network) not in self.family.networks:
+        self.fine_tuning = tuning = _fine_tuning(self.config.init)
+        if tuning.trained.network.architecture not in self.family.architectures:
             raise InputError(
-                f"--init {self.config.init} is not a model of {self.family.things}, so it cannot start "
-                f"a run on {self.config.data.name}; use --config {FINE_TUNING[type(network)]}"
+                f"--init {self.config.init} is not a model of {self.family.name}, so it cannot start "
+                f"a run on {self.config.data.name}; use --config {tuning.config(None)}"
             )
-        sections = {"model.network": asdict(network.settings), "data.geometry": asdict(network.geometry)}
-        if self.family is GRAPHS:  # the data decides the rest of its layout
-            sections["data.spectral_inputs"] = sections.pop("data.geometry")["spectral_inputs"]
-        brought = [f"--{section}={json.dumps(settings)}" for section, settings in sections.items()]
         configs = [place for place, word in enumerate(self.arguments, 1) if word.startswith("--config=")]
         after = max(configs, default=0)
-        # Voxel sizes and inputs suit the data and not the weights, so a scene config's own stand.
-        first = [brought.pop()] if self.family is SCENES else []
+        brought = _as_flags(tuning.settings(self.config))
         self.parse_arguments(
-            self.parser, [*first, *self.arguments[:after], *brought, *self.arguments[after:]]
+            self.parser,
+            [*_as_flags(tuning.defaults()), *self.arguments[:after], *brought, *self.arguments[after:]],
         )
-        if self.config.data.name in OWN and self.config.data.up is None:
-            self.config.data.up = self.trained.up
 
     def after_instantiate_classes(self) -> None:
-        if self.family is SCENES:
-            self.datamodule.spectral = self.model.network.spectral
-        if self.family is GRAPHS:
-            self.datamodule.m = self.model.network.m
-        if self.trained:
-            self.remarks = (transfer_graphs if self.family is GRAPHS else transfer)(
-                self.trained, self.model.file
-            )
-            if self.family is SCENES and self.config.model.votes is None:
-                self.model.file.votes = self.trained.votes
-            if self.family in (SHAPES, SCENES):
-                self.datamodule.choose_rows(self.met)
+        self.datamodule.prepare_for(self.model.network)
+        if self.fine_tuning:
+            self.remarks = self.fine_tuning.transfer(self.model.file, self.config)
+            self.datamodule.choose_rows(self.seen)
 
     def _parse_ckpt_path(self) -> None:
         """Settings come from the config alone, never from a checkpoint."""
@@ -133,20 +119,21 @@ class TrainingCli(LightningCLI):
 
 def parse(arguments: list[str]) -> tuple[TrainingCli, str]:
     """Build all that a run needs. Also returns the name of the last config."""
-    resolved, name = [], "run"
+    resolved = []
+    name = "run"
     words = iter(arguments)
     for word in words:
         flag, _, value = word.partition("=")
         if flag in ("-c", "--config"):
             path = find_config(value or next(words, ""))
-            word, name = f"--config={path}", path.stem
+            word = f"--config={path}"
+            name = path.stem
         resolved.append(word)
     if name == "run" and (init := _value("--init", resolved)):
-        name = FINE_TUNING[type(ModelFile.open(locate(init)).network)]
-        root = _value("--data.root", resolved)
-        if name == "scenes" and root and not _value("--data.name", resolved) and expanded(root).exists():
-            name = found if (found := recognise(expanded(root))) in ("semantickitti", "s3dis") else name
-        resolved.insert(0, f"--config={find_config(name)}")
+        root = None if _value("--data.name", resolved) else _value("--data.root", resolved)
+        path = find_config(_fine_tuning(init).config(root))
+        resolved.insert(0, f"--config={path}")
+        name = path.stem
     if not resolved:
         raise InputError("name a config, as in: pcloud train --config demo")
     options = {"prog": "pcloud train", "description": DESCRIPTION, "exit_on_error": False}
@@ -163,6 +150,34 @@ def parse(arguments: list[str]) -> tuple[TrainingCli, str]:
     except (ArgumentError, ValueError, MisconfigurationException) as error:
         raise refusal(error) from error
     return cli, name
+
+
+def _fine_tuning(model: str) -> FineTuning:
+    trained = ModelFile.open(locate(model))
+    return resolve(family_of_architecture(trained.network.architecture).fine_tuning)(trained)
+
+
+def _as_flags(settings: dict[str, Any]) -> list[str]:
+    return [
+        f"--{key}={value if isinstance(value, str) else json.dumps(value)}" for key, value in settings.items()
+    ]
+
+
+def _dataset(arguments: list[str]) -> str:
+    """The one that the arguments end on. It decides the family, and so which keys they may have."""
+    name = Source.name
+    for place, word in enumerate(arguments):
+        flag, _, value = word.partition("=")
+        value = value or "".join(arguments[place + 1 : place + 2])
+        # Such an error means that it names no dataset, or the parser will say what is wrong with it.
+        with suppress(yaml.YAMLError, KeyError, TypeError):
+            if flag == "--config":
+                name = str(yaml.safe_load(Path(value).read_bytes())["data"]["name"])
+            elif flag == "--data":
+                name = str(yaml.safe_load(value)["name"])
+            elif flag == "--data.name":
+                name = value
+    return name
 
 
 def _value(flag: str, arguments: list[str]) -> str | None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pcloud.core.terminal import Parser, caption, note, plain, print_legend, warnings_as_notes
-from pcloud.errors import InputError, check_choice
+from pcloud.errors import InputError, check_choice, error_context
 
 if TYPE_CHECKING:
     from pcloud.cloud import PointCloud
@@ -44,10 +44,8 @@ def run(arguments: list[str]) -> int:
         check_picture(options.picture, options.overwrite)
     with warnings_as_notes():
         cloud = read(options.file)
-    try:
+    with error_context(options.file):
         coloring, meaning = _coloring(cloud, options)
-    except InputError as error:
-        raise InputError(f"{options.file}: {error}") from error
     if options.picture:
         title = caption(options.file, f"{len(cloud):,} points, {meaning}", width=100)
         # A panel finds its own heights, which on a mesh lie between those of the vertices.

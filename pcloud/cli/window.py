@@ -41,7 +41,8 @@ def check_viewer() -> Any:
 
 def drawable(cloud: PointCloud, colors: np.ndarray, up: str) -> PointCloud:
     """The finite part of a cloud, with z up, and at the origin because OpenGL draws in float32."""
-    finite, faces = cloud.finite, None
+    finite = cloud.finite
+    faces = None
     points = cloud.points[finite]
     if cloud.faces is not None and (whole := finite[cloud.faces].all(axis=1)).any():
         faces = (np.cumsum(finite) - 1)[cloud.faces[whole]]

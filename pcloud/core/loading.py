@@ -2,23 +2,16 @@
 
 import os
 from pathlib import Path
+from typing import Any
 
 import torch
 
+from pcloud.core.family import family_of_architecture
 from pcloud.core.model_file import ModelFile
-from pcloud.dynamics.model.interlacer import Interlacer
-from pcloud.dynamics.predictor import Simulator
+from pcloud.core.predictor import Predictor
 from pcloud.errors import InputError
-from pcloud.graphs.model.network import GraphNetwork
-from pcloud.graphs.predictor import GraphPredictor
 from pcloud.io.paths import expanded
-from pcloud.scenes.model import SceneNetwork
-from pcloud.scenes.predictor import SceneSegmenter
-from pcloud.shapes.model.segmenter import PctSegmenter
-from pcloud.shapes.predictor.classifier import Classifier
-from pcloud.shapes.predictor.segmenter import Segmenter
-from pcloud.video.model.network import VisualNetwork
-from pcloud.video.predictor import VisualSimulator
+from pcloud.registry import resolve
 
 SHIPPED = {path.stem: path for path in Path(__file__).parents[1].glob("*/weights/*.safetensors")}
 MODEL_FILE = "model.safetensors"  # its name in a run folder
@@ -43,8 +36,8 @@ def locate(model: str | os.PathLike[str]) -> Path:
 
 
 def load(
-    model: str | os.PathLike[str], *, device: str | torch.device = "cpu", backend: str | None = None
-) -> Classifier | Segmenter | SceneSegmenter | Simulator | VisualSimulator | GraphPredictor:
+    model: str | os.PathLike[str], *, device: str | torch.device = "cpu", backend: Any = None
+) -> Predictor:
     """Load a shipped model by name, a model file, or the model of a run folder.
 
     Args:
@@ -60,12 +53,10 @@ def load(
     except (RuntimeError, AssertionError, ImportError) as error:
         raise InputError(f"the device {device} cannot be used: {str(error).splitlines()[0]}") from error
     file = ModelFile.open(locate(model))
-    if isinstance(file.network, GraphNetwork):
-        return GraphPredictor(file, device)
-    if isinstance(file.network, Interlacer):
-        return Simulator(file, device, backend)
-    if isinstance(file.network, VisualNetwork):
-        return VisualSimulator(file, device, backend)
-    if isinstance(file.network, SceneNetwork):
-        return SceneSegmenter(file, device, backend)
-    return (Segmenter if isinstance(file.network, PctSegmenter) else Classifier)(file, device, backend)
+    name = file.network.architecture
+    return resolve(family_of_architecture(name).architectures[name].predictor)(file, device, backend)
+
+
+def report_folder(path: Path) -> Path:
+    """Where the reports on a model file go: into its run folder, or else into reports/NAME."""
+    return path.parent if path.name == MODEL_FILE else Path("reports", path.stem)

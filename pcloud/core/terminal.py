@@ -22,11 +22,16 @@ class Parser(argparse.ArgumentParser):
         raise InputError(f"{message}; see {self.prog} --help")
 
 
-def count(text: str) -> int:
+def count(text: str, least: int = 1) -> int:
     """An argument type: a whole number of at least 1."""
-    if not text.isdigit() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"must be a whole number of at least 1, not {text!r}")
+    if not text.isdigit() or int(text) < least:
+        raise argparse.ArgumentTypeError(f"must be a whole number of at least {least}, not {text!r}")
     return int(text)
+
+
+def natural(text: str) -> int:
+    """An argument type: a whole number of at least 0."""
+    return count(text, least=0)
 
 
 def positive(text: str) -> float:
@@ -56,7 +61,7 @@ def some(names: Collection[object], most: int = 8) -> str:
 
 def note(message: object) -> None:
     """One line on stderr. On a terminal it first wipes a progress bar off the line."""
-    print(WIPE * sys.stderr.isatty() + plain(message), file=sys.stderr)
+    print((WIPE if sys.stderr.isatty() else "") + plain(message), file=sys.stderr)
 
 
 def complain(error: Exception) -> None:
@@ -111,3 +116,8 @@ def track(steps: Sequence[int], title: str) -> Iterable[int]:
     delay, interval = (0.5, 0.1) if sys.stderr.isatty() else (10, 10)
     position = None if sys.stderr.isatty() else 0  # a bar below another would write cursor codes into a log
     return tqdm(steps, title, leave=False, delay=delay, mininterval=interval, position=position)
+
+
+def counted(count: int, one: str, many: str = "") -> str:
+    """Such as "1 scene" or "2 scenes"."""
+    return f"{count:,} {one if count == 1 else many or one + 's'}"

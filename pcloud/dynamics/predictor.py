@@ -2,7 +2,7 @@
 
 import math
 from numbers import Real
-from typing import Any, NoReturn
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -10,17 +10,16 @@ from numpy.typing import ArrayLike
 from torch.nn.functional import pad
 
 from pcloud.cloud import as_array
-from pcloud.core.model_file import ModelFile
-from pcloud.core.predictor import Predictor
-from pcloud.dynamics.geometry import ParticleSettings
-from pcloud.dynamics.geometry.features import State, color_channels
+from pcloud.core import ModelFile, Predictor
+from pcloud.dynamics.geometry import ParticleSettings, State, color_channels
 from pcloud.dynamics.model.integrator import FARTHEST, roll
+from pcloud.dynamics.model.interlacer import Interlacer
 from pcloud.errors import InputError, check_choice
 from pcloud.io.episodes import DRIVEN, FREE, Episode
 from pcloud.progress import Track, silent
 
 
-class Simulator(Predictor):
+class DynamicsModel(Predictor):
     """A trained model of particle dynamics. Get one from `pcloud.load`.
 
     Attributes:
@@ -29,13 +28,20 @@ class Simulator(Predictor):
         dimensions: 2 or 3.
     """
 
+    network: Interlacer
     geometry: ParticleSettings
 
     def __init__(self, file: ModelFile, device: torch.device, backend: Any = None) -> None:
         super().__init__(file, device, backend)
-        self.network.geometry, self.history = self.geometry, self.geometry.history
+        self.network.geometry = self.geometry
+        self.history = self.geometry.history
         self.dt: float | None = self.network.motion.dt
         self.dimensions: int = self.network.motion.dimensions
+
+    @property
+    def dynamics(self) -> Self:
+        """The part of a model that moves particles, which a planner rolls out: here, all of it."""
+        return self
 
     @torch.inference_mode()
     def rollout(
@@ -64,7 +70,8 @@ class Simulator(Predictor):
 
         Raises:
             InputError: the arrays do not fit each other or the model, a value is not finite, `dt` is not
-                the model's, or the rollout stops being finite.
+                the model's.
+            DivergenceError: the rollout stops being finite.
         """
         check_choice("diverged", diverged, ("raise", "nan"))
         self.check_dt(dt)
@@ -80,19 +87,16 @@ class Simulator(Predictor):
             # The network works in float32, so positions are taken from the scene's middle first.
             origin = past.positions[-1, free].mean(axis=0, dtype=np.float64)
             state = self._state(past, learned, origin, batch)
-            start, places = state.history[:, -1], self._tensor(scripts - origin)
+            start = state.history[:, -1]
+            places = self._tensor(scripts - origin)
             rows, kept = (torch.from_numpy(np.flatnonzero(own)).to(self.device) for own in (driven, free))
             coming = (start.index_copy(1, rows, places[:, step]) for step in range(steps))
             frames = roll(self.network, state, coming, tolerant=diverged == "nan")
             moved = start.new_empty(batch, steps, len(kept), 3)
-            for step in track(range(steps), "Rolling out"):
+            for step in track(range(steps), "RolloutTask out"):
                 moved[:, step] = (next(frames) - start).index_select(1, kept)
             future[:, :, free] += moved.cpu().numpy()[..., : self.dimensions]
         return future if script.ndim == 4 else future[0]
-
-    def predict(self, *arguments: Any, **options: Any) -> NoReturn:
-        """Refuse, since this model labels nothing."""
-        raise InputError("this is a model of dynamics; call rollout(history, kinds, script)")
 
     def check_dt(self, dt: float | None) -> None:
         """Refuse frames that lie otherwise apart than those of the training data."""
@@ -105,7 +109,8 @@ class Simulator(Predictor):
 
     def _past(self, history: ArrayLike, kinds: Any, features: Any) -> tuple[Episode, np.ndarray | None]:
         """The frames with their colours, and the learned features that a visual model puts after those."""
-        frames, channels = _numbers("history", history), self.network.channels
+        frames = _numbers("history", history)
+        channels = self.network.channels
         if frames.ndim != 3 or len(frames) < self.history or frames.shape[2] != self.dimensions:
             raise InputError(
                 f"history must be (frames, particles, {self.dimensions}) with at least {self.history} "
@@ -113,16 +118,15 @@ class Simulator(Predictor):
             )
         colors = learned = None
         if channels or (self.geometry.colors and features is not None):
-            features, shape = (
-                _numbers("features", [] if features is None else features),
-                (frames.shape[1], 3 + channels),
-            )
+            features = _numbers("features", [] if features is None else features)
+            shape = (frames.shape[1], 3 + channels)
             if features.shape != shape:
                 wanted = (
                     "those of the visual model's particles()" if channels else "a colour for each particle"
                 )
                 raise InputError(f"features must be {wanted}, {shape}, not {features.shape}")
-            colors, learned = features[:, :3], features[:, 3:] if channels else None
+            colors = features[:, :3]
+            learned = features[:, 3:] if channels else None
         return Episode(frames[-self.history :], _numbers("kinds", kinds), colors), learned
 
     def check_script(self, script: ArrayLike, driven: int) -> np.ndarray:

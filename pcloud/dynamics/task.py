@@ -2,25 +2,27 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from pcloud.core.model_file import ModelFile
-from pcloud.core.training.optimiser import Optimisation
-from pcloud.core.training.task import Task
+from pcloud.core import FineTuning, ModelFile, Optimisation, Task
+from pcloud.dynamics import Interlacer, InterlacerSettings, Motion, ParticleSettings
 from pcloud.dynamics.datasets.windows import Windows
-from pcloud.dynamics.geometry import Motion, ParticleSettings
 from pcloud.dynamics.model.integrator import roll
-from pcloud.dynamics.model.interlacer import Interlacer, InterlacerSettings
-from pcloud.errors import InputError
+from pcloud.errors import DivergenceError, InputError
 from pcloud.io.episodes import FREE
 
+FARTHEST = 30  # a ratio of sizes beyond this is another unit
 MOVING = 0.2  # in typical steps: a particle that gets this far within a window moves
 
 
-class Rolling(Task):
+class RolloutTask(Task):
     """A task that unrolls its network."""
+
+    metric = "error"
 
     def __init__(self, file: ModelFile, optimisation: Optimisation, checkpointing: bool) -> None:
         super().__init__(file, optimisation)
@@ -30,14 +32,14 @@ class Rolling(Task):
     def _diverging(self) -> Iterator[None]:
         try:
             yield
-        except InputError as error:
+        except DivergenceError as error:
             raise InputError(
                 f"{error}, in epoch {self.current_epoch + 1}; the run folder keeps the epoch before. Lower "
                 "the rates under model.optimisation"
             ) from error
 
 
-class Dynamics(Rolling):
+class DynamicsTask(RolloutTask):
     """The distance from the truth after each step. The few particles that move weigh as much as the rest."""
 
     network: Interlacer
@@ -71,11 +73,13 @@ class Dynamics(Rolling):
 
     def _errors(self, batch: Windows, seed: int) -> tuple[Tensor, Tensor, Tensor]:
         """(steps, batch, n) distances, and which free particles move and which do not."""
-        truth, motion = batch.future.transpose(0, 1), self.network.motion
+        truth = batch.future.transpose(0, 1)
         with self._diverging():
             predicted = torch.stack(list(roll(self.network, batch.state, truth, seed, self.checkpointing)))
-        errors = ((predicted - truth).square().sum(3) + (1e-3 * motion.acceleration) ** 2).sqrt()
-        moved = (truth - batch.state.history[:, -1]).square().sum(3).amax(0) > (MOVING * motion.speed) ** 2
+        errors = ((predicted - truth).square().sum(3) + (1e-3 * self.network.motion.acceleration) ** 2).sqrt()
+        moved = (truth - batch.state.history[:, -1]).square().sum(3).amax(0) > (
+            MOVING * self.network.motion.speed
+        ) ** 2
         return errors, moved & (batch.state.kinds == FREE), ~moved & (batch.state.kinds == FREE)
 
     @staticmethod
@@ -86,7 +90,7 @@ class Dynamics(Rolling):
         ).sum()
 
 
-def make_dynamics_task(
+def make_task(
     geometry: ParticleSettings,
     motion: Motion,
     network: InterlacerSettings = InterlacerSettings(),
@@ -102,4 +106,25 @@ def make_dynamics_task(
         optimisation: learning rates and their schedule.
         checkpointing: hold one unrolled step's activations at a time, for a third more computing.
     """
-    return Dynamics(ModelFile(Interlacer(network, geometry, motion), {}, {}), optimisation, checkpointing)
+    return DynamicsTask(ModelFile(Interlacer(network, geometry, motion)), optimisation, checkpointing)
+
+
+class DynamicsFineTuning(FineTuning):
+    """The weights mean something only with the sizes that they learned in, so those come along."""
+
+    def transfer(self, new: ModelFile, config: Any) -> list[str]:
+        old, interlacer = (
+            next(part for part in file.network.modules() if isinstance(part, Interlacer))
+            for file in (self.trained, new)
+        )
+        if old.motion.dimensions != interlacer.motion.dimensions:
+            raise InputError(f"--init is a model in {old.motion.dimensions}-D, and the episodes are not")
+        ratio = interlacer.motion.extent / old.motion.extent
+        if not 1 / FARTHEST < ratio < FARTHEST:
+            raise InputError(
+                f"these scenes are {ratio:.3g} times the size of those that --init learned from; convert "
+                "them to its unit, or train without --init"
+            )
+        interlacer.motion = replace(old.motion, dt=interlacer.motion.dt)
+        super().transfer(new, config)
+        return [f"The network keeps the sizes of --init, whose typical step is {old.motion.speed:.3g}"]

@@ -7,8 +7,7 @@ from pcloud.deferred import deferred_imports
 if TYPE_CHECKING:
     from pcloud.core.invariance.harness import Invariance, check_invariance
     from pcloud.core.invariance.observation import Observation
-    from pcloud.dynamics.scoring.distances import RolloutScore, score_rollouts
-    from pcloud.dynamics.scoring.rollout import Dynamics, Rollout
+    from pcloud.dynamics.scoring import Dynamics, Rollout, RolloutScore, score_rollouts
     from pcloud.scenes.scoring.iou import SceneScore, score_scenes
     from pcloud.shapes.scoring.classification import Score, score
     from pcloud.shapes.scoring.invariance import observe

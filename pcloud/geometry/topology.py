@@ -55,7 +55,8 @@ class Topology(NamedTuple):
         Raises:
             InputError: the arrays do not fit each other, or an edge joins two graphs.
         """
-        edges, sizes = Edges.from_list(edge_index, count, features, weights), graph_sizes(batch, count)
+        edges = Edges.from_list(edge_index, count, features, weights)
+        sizes = graph_sizes(batch, count)
         graph = edges.graph(sizes)
         if spectrum is None:
             spectrum = stacked_coordinates(graph, m)
@@ -85,7 +86,10 @@ class Topology(NamedTuple):
         if not isinstance(points, Tensor) or points.ndim != 2 or points.shape[1] != 3:
             raise InputError("points must be one (N, 3) tensor; mark several clouds in it with batch=")
         check_count("spectral_nodes", spectral_nodes, least=8)
-        sizes, edges, spectra, positions = graph_sizes(batch, len(points)), [], [], []
+        sizes = graph_sizes(batch, len(points))
+        edges = []
+        spectra = []
+        positions = []
         for cloud in points.detach().split(list(sizes)):
             graph = knn_graph(cloud, k)
             spacing = float(graph.distances.mean().nan_to_num()) or 1.0
@@ -108,9 +112,11 @@ def edge_features(points: Float[Tensor, "n 3"], graph: KnnGraph, unit: float) ->
 
 
 def _coarsened(points: Tensor, size: float, most: int, k: int) -> tuple[KnnGraph, Tensor]:
-    centres, parents = points.cpu().double().numpy(), np.arange(len(points))
+    centres = points.cpu().double().numpy()
+    parents = np.arange(len(points))
     while len(centres) > most:
         size *= 1.5
         voxels = voxelise(centres, size)
-        centres, parents = voxels.centres, voxels.parents[parents]
+        centres = voxels.centres
+        parents = voxels.parents[parents]
     return knn_graph(torch.from_numpy(centres).to(points), k), torch.from_numpy(parents).to(points.device)

@@ -11,9 +11,9 @@ from torch import Tensor
 from pcloud.errors import InputError
 from pcloud.geometry import Topology
 from pcloud.geometry.transform import edges_of, weights_of
-from pcloud.graphs.model.gps import Output
 from pcloud.ops.graph import as_numbers, graph_sizes
 
+Output = Literal["node", "graph"]
 GraphTask = Literal["classification", "multilabel", "regression"]
 
 MOST_CATEGORIES = 256  # whole numbers of more values than this are counts
@@ -69,7 +69,8 @@ class Graphs(NamedTuple):
     @staticmethod
     def join(parts: Sequence["Graphs"]) -> "Graphs":
         """As one batch, with the nodes numbered on."""
-        links, first = [], 0
+        links = []
+        first = 0
         for part in parts:
             links.append(part.edge_index + first)
             first += len(part.nodes)

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pcloud.core.model_file import ModelFile
+from pcloud.core import ModelFile, Predictor
 from pcloud.errors import InputError
 from pcloud.geometry import Topology
 from pcloud.graphs.geometry import GraphLayout, Graphs
-from pcloud.graphs.model.network import GraphNetwork
+from pcloud.graphs.model import GraphNetwork
 
 
 @dataclass(frozen=True)
@@ -34,21 +34,22 @@ class GraphAnswer:
         return GraphAnswer(labels, outputs.softmax(1).numpy(), dict(names))
 
 
-class GraphPredictor:
+class GraphPredictor(Predictor):
     """A GPS network that was trained on a dataset of graphs. Get one from `pcloud.load`.
 
     Attributes:
         level: "node" or "graph".
         task: "classification", "multilabel" or "regression".
         names: the classes by the training data's own ids, or else the columns of its targets.
-        training: the run's config and figures.
     """
 
-    def __init__(self, file: ModelFile, device: torch.device) -> None:
-        assert isinstance(file.network, GraphNetwork)
-        self.network, self.geometry = file.network.to(device).eval(), file.network.geometry
-        self.level, self.task = self.geometry.level, self.geometry.task
-        self.names, self.training, self.device = file.names, file.training, device
+    network: GraphNetwork
+    geometry: GraphLayout
+
+    def __init__(self, file: ModelFile, device: torch.device, backend: Any = None) -> None:
+        super().__init__(file, device, backend)
+        self.level = self.geometry.level
+        self.task = self.geometry.task
 
     @torch.inference_mode()
     def predict(

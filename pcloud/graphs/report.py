@@ -1,6 +1,8 @@
-"""The score of a model of graphs as rows of text."""
+"""The checks of a model of graphs as parts of the report."""
 
-from typing import Any
+from pcloud.core import Section, Summary, counted
+from pcloud.core.attention import tables
+from pcloud.core.report.page import score_title
 
 HEADERS = {
     "classification": ["class", "targets", "accuracy"],
@@ -14,20 +16,28 @@ HEADLINES = {
 }
 
 
-def table(summary: dict[str, Any]) -> list[list[str]]:
-    """The main figure for each class, label or output."""
-    style = ".4g" if summary["task"] == "regression" else ".1%"
+def score_section(model: object, summary: Summary) -> Section:
+    """The figures that papers report, and the main one for each class, label or output."""
+    task = summary["task"]
+    style = ".4g" if task == "regression" else ".1%"
     rows = [
         [name, f"{row['count']:,}", format(row[summary["metric"]], style)]
         for name, row in summary["per_output"].items()
     ]
-    return [HEADERS[summary["task"]], *rows]
-
-
-def headline(summary: dict[str, Any]) -> str:
-    """The figures that papers report."""
-    things = summary["level"] + "s" * (summary["scored"] != 1)
-    return (
-        f"{HEADLINES[summary['task']].format(**summary)}, on {summary['scored']:,} {summary['split']} "
-        f"{things} of {summary['dataset']}."
+    item = f"{summary['split']} {summary['level']}"
+    headline = (
+        f"{HEADLINES[task].format(**summary)}, on {counted(summary['scored'], item)} of {summary['dataset']}."
     )
+    return Section(score_title(summary), headline, {f"By {HEADERS[task][0]}": [HEADERS[task], *rows]})
+
+
+def attention_section(model: object, summary: Summary) -> Section:
+    """The usual one, with what holds for graphs alone."""
+    section = tables.section(model, summary)
+    if summary["bare_graphs"]:
+        section.remarks.append(
+            "Without node features, swap and shuffle only renumber a graph, and so test nothing."
+        )
+    if summary["column_sinks"]["fixed"]:
+        section.remarks.append("k-MIP gives ties to the first nodes, which may then look like fixed sinks.")
+    return section

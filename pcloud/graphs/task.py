@@ -1,20 +1,20 @@
 """Train a GPS network on node or graph targets."""
 
+from dataclasses import asdict
+from typing import Any
+
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from pcloud.core.model_file import ModelFile
-from pcloud.core.training.optimiser import Optimisation
-from pcloud.core.training.task import Task
-from pcloud.errors import InputError
+from pcloud.core import FineTuning, ModelFile, Optimisation, Task, copy_weights
+from pcloud.errors import InputError, check_share
 from pcloud.graphs.datasets.module import GraphBatch
 from pcloud.graphs.datasets.targets import labelled
 from pcloud.graphs.geometry import GraphLayout
-from pcloud.graphs.model.gps import GpsSettings
-from pcloud.graphs.model.network import GraphNetwork
+from pcloud.graphs.model import GpsSettings, GraphNetwork
 from pcloud.graphs.predictor import GraphAnswer
-from pcloud.graphs.scoring.metrics import FIGURES, graph_metrics
+from pcloud.graphs.scoring import FIGURES, graph_metrics
 
 
 class GraphLearning(Task):
@@ -22,8 +22,9 @@ class GraphLearning(Task):
 
     def __init__(self, file: ModelFile, optimisation: Optimisation, class_weights: Tensor) -> None:
         super().__init__(file, optimisation)
-        assert isinstance(file.network, GraphNetwork)
-        self.layout, self.class_weights = file.network.geometry, class_weights
+        self.layout = file.network.geometry
+        self.class_weights = class_weights
+        self.metric = FIGURES[self.layout.task][0]
         self.validated: list[tuple[Tensor, Tensor]] = []
 
     def loss(self, outputs: Tensor, targets: Tensor) -> Tensor:
@@ -49,16 +50,16 @@ class GraphLearning(Task):
     def on_validation_epoch_end(self) -> None:
         outputs, targets = map(torch.cat, zip(*self.validated, strict=True))
         self.validated.clear()
-        answer, task = GraphAnswer.of(outputs, self.layout, self.file.names), self.layout.task
-        figures = graph_metrics(task, answer, targets.cpu().numpy())
+        answer = GraphAnswer.of(outputs, self.layout, self.file.names)
+        figures = graph_metrics(self.layout.task, answer, targets.cpu().numpy())
         self._log(
             1,
             val_loss=self.loss(outputs, targets),
-            **{f"val_{name}": figures[name] for name in FIGURES[task]},
+            **{f"val_{name}": figures[name] for name in FIGURES[self.layout.task]},
         )
 
 
-def make_graph_task(
+def make_task(
     names: dict[int, str],
     counts: list[int],
     geometry: GraphLayout,
@@ -76,42 +77,41 @@ def make_graph_task(
         optimisation: learning rates and their schedule.
         balance: from 0 to 1. At 0 each target weighs the same in the loss; at 1 each class does.
     """
-    if not 0 <= balance <= 1:
-        raise InputError(f"model.balance must be from 0 to 1, not {balance}")
+    check_share("model.balance", balance)
     if balance and geometry.task != "classification":
         raise InputError(f"model.balance weighs classes, but the task is {geometry.task}; set it to 0")
     if geometry.task == "classification" and len(names) < 2:
         raise InputError(f"training needs at least two classes, but the data has only {list(names)}")
-    file = ModelFile(GraphNetwork(network, geometry, len(names)), names, {})
+    file = ModelFile(GraphNetwork(network, geometry, len(names)), names)
     return GraphLearning(file, optimisation, torch.tensor(counts).clamp(min=1).float() ** -balance)
 
 
-@torch.no_grad()
-def transfer_graphs(trained: ModelFile, new: ModelFile) -> list[str]:
-    """Copy the blocks, and the layers at each end if they mean the same. Returns what starts anew."""
-    before, now = trained.network.geometry, new.network.geometry
-    assert isinstance(before, GraphLayout) and isinstance(now, GraphLayout)
+class GraphFineTuning(FineTuning):
+    """The blocks are copied, and the layers at each end if they mean the same."""
 
-    def meaning(layout: GraphLayout, file: ModelFile) -> dict[tuple[str, str], object]:
-        nodes, edges = (
-            (part.numbers, [*map(tuple, part.categories)]) for part in (layout.nodes, layout.edges)
-        )
+    def settings(self, config: Any) -> dict[str, Any]:
+        """The data decides the rest of its layout."""
+        network = self.trained.network
         return {
-            ("embed.", "node features"): (nodes, layout.spectral_inputs),
-            (".edge_weights", "edge features"): (edges, layout.weighted),
-            ("head.", "targets"): (layout.level, layout.task, file.names),
+            "model.network": asdict(network.settings),
+            "data.spectral_inputs": network.geometry.spectral_inputs,
         }
 
-    old, fresh = meaning(before, trained), meaning(now, new)
-    changed = [part for part in fresh if fresh[part] != old[part]]
-    weights = trained.network.state_dict()
-    for name, tensor in new.network.state_dict().items():
-        if any(layer in name for layer, _ in changed):
-            continue
-        if name not in weights or weights[name].shape != tensor.shape:
-            raise InputError(
-                f"the network differs in {name} from that of --init; leave out the model.network keys that "
-                "change its size"
-            )
-        tensor.copy_(weights[name])
-    return [f"The {what} differ from those of --init, so their layer starts anew" for _, what in changed]
+    def transfer(self, new: ModelFile, config: Any) -> list[str]:
+        old = _meanings(self.trained)
+        changed = [part for part, meaning in _meanings(new).items() if meaning != old[part]]
+        weights = new.network.state_dict()
+        kept = {name: weights[name] for name in weights if not any(layer in name for layer, _ in changed)}
+        copy_weights(self.trained.network.state_dict(), kept, {})
+        return [f"The {what} differ from those of --init, so their layer starts anew" for _, what in changed]
+
+
+def _meanings(file: ModelFile) -> dict[tuple[str, str], object]:
+    """What each layer at an end of the network reads or gives, by a part of its name and in words."""
+    layout = file.network.geometry
+    nodes, edges = ((part.numbers, [*map(tuple, part.categories)]) for part in (layout.nodes, layout.edges))
+    return {
+        ("embed.", "node features"): (nodes, layout.spectral_inputs),
+        (".edge_weights", "edge features"): (edges, layout.weighted),
+        ("head.", "targets"): (layout.level, layout.task, file.names),
+    }

@@ -6,12 +6,13 @@ from pcloud.deferred import deferred_imports
 
 if TYPE_CHECKING:
     from pcloud.core.loading import load, shipped_names
-    from pcloud.dynamics.predictor import Simulator
+    from pcloud.core.predictor import Segmentation
+    from pcloud.dynamics.predictor import DynamicsModel as Simulator
     from pcloud.graphs.predictor import GraphAnswer, GraphPredictor
     from pcloud.scenes.predictor import SceneSegmenter
-    from pcloud.shapes.predictor.classifier import Classification, Classifier
-    from pcloud.shapes.predictor.segmenter import Segmentation, Segmenter
-    from pcloud.video.predictor import Prediction, VisualSimulator
+    from pcloud.shapes.predictor import Classification, Classifier, Segmenter
+    from pcloud.video.predictor import Prediction
+    from pcloud.video.predictor import VisualDynamicsModel as VisualSimulator
 
 __all__ = [
     "Classification",

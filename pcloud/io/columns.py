@@ -111,7 +111,8 @@ def regrouped(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Join `name[0]`, `name[1]` and so on, as which a field of several numbers per point is written."""
     columns = dict(columns)
     while stems := [name[:-3] for name in columns if name.endswith("[0]") and name[:-3] not in columns]:
-        stem, parts = max(stems, key=len), list[np.ndarray]()
+        stem = max(stems, key=len)
+        parts = list[np.ndarray]()
         while f"{stem}[{len(parts)}]" in columns:
             parts.append(columns.pop(f"{stem}[{len(parts)}]"))
         if len({part.shape for part in parts}) > 1:

@@ -61,7 +61,8 @@ def _scan(image: Any, node: Any) -> PointCloud:
         quaternion = [node["pose"]["rotation"][part].value() for part in "xyzw"]
         if any(quaternion):  # some writers leave zeros to mean no rotation
             turn = Rotation.from_quat(quaternion).as_matrix().T
-            points, normals = points @ turn, None if normals is None else normals @ turn
+            points = points @ turn
+            normals = None if normals is None else normals @ turn
     if node.isDefined("pose/translation"):
         points += [node["pose"]["translation"][axis].value() for axis in "xyz"]
     return PointCloud(points, colors, normals, fields=columns)
@@ -115,7 +116,8 @@ def _unit(values: np.ndarray, name: str, node: Any, prototype: Any) -> np.ndarra
     if high <= low and values.dtype.kind == "i":
         low, high = prototype[name].minimum(), prototype[name].maximum()
     if not 0 < high - low <= 65535:
-        low, high = 0, next((white for white in (1, 255) if values.max() <= white), 65535)
+        low = 0
+        high = next((white for white in (1, 255) if values.max() <= white), 65535)
     return ((values - low) / (high - low)).clip(0, 1)
 
 

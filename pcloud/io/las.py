@@ -22,7 +22,8 @@ WITH_COLORS = {0: 2, 1: 3, 4: 5, 6: 7, 9: 10}  # point formats
 STAND_IN = "exact_"
 LARGEST_STEP = 2**31 - 1
 LAZ_BLOCK = 1_000_000  # several of LAZ's own chunks, which lazrs unpacks in parallel
-VLR_BYTES, EVLR_BYTES = 54, 60
+VLR_BYTES = 54
+EVLR_BYTES = 60
 LINEAR_UNITS = 3076  # GeoTIFF's key for the unit of a map's axes
 FEET = {9002: 0.3048, 9003: 1200 / 3937}  # by its values: the international and the US survey foot
 WKT_UNIT = r'UNIT\["[^"]*",\s*(\d+(?:\.\d*)?)'
@@ -133,7 +134,8 @@ def _check_extents(path: Path) -> None:
         whole = vlrs * VLR_BYTES <= start <= size
         while whole and evlrs:
             file.seek(min(end, size) + 20)
-            end, evlrs = end + EVLR_BYTES + int.from_bytes(file.read(8), "little"), evlrs - 1
+            end = end + EVLR_BYTES + int.from_bytes(file.read(8), "little")
+            evlrs = evlrs - 1
             whole = end <= size
     if not whole:
         raise InputError("the header promises records past the end: it is cut short; copy or export it again")
@@ -145,7 +147,8 @@ def _largest_chunk(path: Path, header: Any) -> int:
 
     if header.point_count == 0:
         return 0
-    layout, size = lazrs.LazVlr(header.vlrs.get("LasZipVlr")[0].record_data), path.stat().st_size
+    layout = lazrs.LazVlr(header.vlrs.get("LasZipVlr")[0].record_data)
+    size = path.stat().st_size
     with path.open("rb") as file:
         file.seek(header.offset_to_point_data)
         (table,) = struct.unpack("<q", file.read(8))
@@ -183,7 +186,8 @@ def _unpacked(reader: Any) -> PointCloud:
     """Unpack block by block, so that the packed rows are never all in memory beside the columns."""
     import laspy
 
-    header, count = reader.header, reader.header.point_count
+    header = reader.header
+    count = reader.header.point_count
     if count == 0:
         return PointCloud(np.empty((0, 3)))
     sample = laspy.ScaleAwarePointRecord.zeros(2, header=header)
@@ -196,7 +200,8 @@ def _unpacked(reader: Any) -> PointCloud:
 
     start = 0
     for block in reader.chunk_iterator(LAZ_BLOCK if header.are_points_compressed else 2 * BLOCK):
-        rows, start = slice(start, start + len(block)), start + len(block)
+        rows = slice(start, start + len(block))
+        start = start + len(block)
         for place, name in enumerate(AXES):
             points[rows, place] = block.array[name] * header.scales[place] + header.offsets[place]
             if colors is not None:

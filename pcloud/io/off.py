@@ -35,7 +35,7 @@ def read_off(path: Path) -> PointCloud:
     if vertices == 0:
         return PointCloud(np.empty((0, 3)))
 
-    width = 3 * (1 + bool(header["normals"]) + bool(header["colors"]))
+    width = 3 * (1 + len([part for part in ("normals", "colors") if header[part]]))
     table = leading_numbers("vertex", lines[:vertices], width, np.float64)
     return PointCloud(
         table[:, :3].copy(),

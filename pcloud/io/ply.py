@@ -112,7 +112,9 @@ def _header(head: bytes) -> tuple[list[Element], bool, int]:
     end = re.search(rb"[\r\n][ \t]*end_header[ \t]*(\r\n|\n|\r)", head)
     if end is None:
         raise InputError("the header has no end_header: it is cut short; export it again")
-    form, types, elements = "", dict[str, np.dtype](), list[Element]()
+    form = ""
+    types = dict[str, np.dtype]()
+    elements = list[Element]()
     for line in head[: end.start()].decode(errors="replace").splitlines():
         try:
             match line.split():
@@ -138,7 +140,8 @@ def _text_tables(body: np.ndarray, elements: list[Element]) -> dict[str, Table]:
     lines = filled_lines(body.tobytes().decode(errors="replace"))
     promise = " and ".join(f"{element.rows} of {element.name}" for element in elements) or "nothing"
     check_line_count(len(lines), sum(element.rows for element in elements), promise)
-    tables, start = dict[str, Table](), 0
+    tables = dict[str, Table]()
+    start = 0
     for element in elements:
         own = lines[start : start + element.rows]
         start += element.rows
@@ -157,7 +160,8 @@ def _text_lists(lines: list[str], element: Element) -> Table:
     lengths: list[list[int]] = [[] for _ in element.properties]
     items: list[list[str]] = [[] for _ in element.properties]
     for line in lines:
-        words, at = line.split(), 0
+        words = line.split()
+        at = 0
         for place, entry in enumerate(element.properties):
             length = 1
             if entry.length_type:
@@ -203,7 +207,8 @@ def _even_rows(body: np.ndarray, element: Element) -> tuple[Table, int] | None:
     if size * element.rows > len(body):
         return None
     rows = body[: size * element.rows].reshape(element.rows, size)
-    table, at = dict[str, np.ndarray | Lists](), 0
+    table = dict[str, np.ndarray | Lists]()
+    at = 0
     for name, dtype, length_type in element.properties:
         values = first[name]
         if isinstance(values, Lists) and length_type:
@@ -226,13 +231,15 @@ def _walked_rows(body: np.ndarray, element: Element) -> tuple[Table, int]:
     ):
         raise struct.error
     steps = [(entry, _length_reader(entry), list[int](), bytearray()) for entry in element.properties]
-    data, at = body.data, 0
+    data = body.data
+    at = 0
     for _ in range(element.rows):
         for entry, reader, lengths, items in steps:
             size = entry.dtype.itemsize
             if reader:
                 lengths += reader.unpack_from(data, at)
-                at, size = at + reader.size, size * lengths[-1]
+                at = at + reader.size
+                size = size * lengths[-1]
             if not 0 <= size <= len(data) - at:
                 raise struct.error
             items += data[at : at + size]

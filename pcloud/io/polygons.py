@@ -10,7 +10,8 @@ def triangle_fans(corners: np.ndarray, vertices: np.ndarray) -> np.ndarray | Non
         corners: (P,) how many corners each polygon has.
         vertices: the corners of all the polygons, one polygon after another.
     """
-    corners, vertices = corners.astype(np.int64), vertices.astype(np.int64)
+    corners = corners.astype(np.int64)
+    vertices = vertices.astype(np.int64)
     if len(corners) and (corners == 3).all():
         return vertices.reshape(-1, 3)
     triangles = np.maximum(corners - 2, 0)

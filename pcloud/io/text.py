@@ -12,12 +12,11 @@ from pcloud.cloud import PointCloud
 from pcloud.errors import InputError
 from pcloud.io.columns import COLORS, NORMALS, POSITIONS, check_distinct, find, from_columns
 from pcloud.io.flattening import checked_colors, flattened, named
+from pcloud.io.formulas import escape_formula, unescape_formula
 from pcloud.io.lines import check_last_number
 from pcloud.io.text_layout import MISSING, SPACES, Layout, cells, find_layout
 from pcloud.io.unnamed_columns import guessed_names
 
-# Text that a spreadsheet would run. It is written behind a quote, which reading takes off again.
-FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 MOST_COLUMNS = 12  # a table that is wider than this, and than it is long, hardly has a point on each row
 
@@ -63,7 +62,9 @@ def write_csv(path: Path, cloud: PointCloud) -> None:
     columns += named(("nx", "ny", "nz"), None if cloud.normals is None else cloud.normals.astype(np.float64))
     columns += [column for name, values in cloud.fields.items() for column in flattened(name, values)]
     check_distinct(name for name, _ in columns)
-    table = pd.DataFrame({_inert(name): _inert_cells(values) for name, values in columns}, copy=False)
+    table = pd.DataFrame(
+        {escape_formula(name): _escaped_cells(values) for name, values in columns}, copy=False
+    )
     # Text is quoted, or a spreadsheet set to split at semicolons could find a formula inside a cell.
     plain_text = all(
         values.dtype.kind in "biuf" and not re.search(r"[;\t]|^\s|\s$", name) for name, values in columns
@@ -72,21 +73,12 @@ def write_csv(path: Path, cloud: PointCloud) -> None:
     table.to_csv(path, index=False, na_rep="nan", quoting=quoting, lineterminator="\n")
 
 
-def _inert(text: str) -> str:
-    text = re.sub(r"[\r\n]", " ", text)
-    return f"'{text}" if FORMULA.match(text) else text
-
-
-def _inert_cells(values: np.ndarray) -> np.ndarray:
+def _escaped_cells(values: np.ndarray) -> np.ndarray:
     if values.dtype.kind in "biuf":
         return values.astype(
             np.uint8 if values.dtype.kind == "b" else values.dtype.newbyteorder("="), copy=False
         )
-    return np.array([_inert(cell) for cell in values.astype(str)])
-
-
-def _restored(text: str) -> str:
-    return text[1:] if text.startswith("'") and FORMULA.match(text) else text
+    return np.array([escape_formula(cell) for cell in values.astype(str)])
 
 
 def _parsed(layout: Layout) -> list[Any]:
@@ -140,7 +132,7 @@ def _check_widths(layout: Layout) -> None:
 
 
 def _header_names(layout: Layout, width: int) -> list[str]:
-    names = [_restored(name) for name in layout.names or ()]
+    names = [unescape_formula(name) for name in layout.names or ()]
     if len(names) < width or any(names[width:]):
         raise InputError(
             f"the header names {len(names)} columns, but line {layout.numbers[0]} has {width}; "
@@ -160,7 +152,9 @@ def _numbers(columns: dict[str, Any], numeric: list[str], layout: Layout) -> dic
     """Each column as numbers, with decimal commas understood, or as text if it is not among `numeric`."""
     import pandas as pd
 
-    values, with_comma, with_point = {}, list[tuple[int, str]](), False
+    values = {}
+    with_comma = list[tuple[int, str]]()
+    with_point = False
     for name, column in columns.items():
         if column.dtype.kind in "iuf" or (column.dtype.kind == "b" and name not in numeric):
             values[name] = column.to_numpy()
@@ -182,7 +176,7 @@ def _numbers(columns: dict[str, Any], numeric: list[str], layout: Layout) -> dic
                 "number; remove any units, thousands separators and notes, or name the columns in a header"
             )
         else:
-            values[name] = np.array([_restored(cell) for cell in written])
+            values[name] = np.array([unescape_formula(cell) for cell in written])
     grouped = layout.delimiter != ";" and all(THOUSANDS.fullmatch(cell) for _, cell in with_comma)
     if with_comma and (with_point or grouped):
         row, cell = with_comma[0]
@@ -211,7 +205,8 @@ def _check_coordinates(axes: list[np.ndarray], places: list[int], layout: Layout
 def _check_unnamed(columns: list[np.ndarray], layout: Layout) -> None:
     """Refuse tables without a header whose first three columns are unlikely to be x, y and z."""
     fractional = [column.dtype.kind == "f" and bool((np.floor(column) < column).any()) for column in columns]
-    first, doubt = cells(layout.rows[0], layout.delimiter), None
+    first = cells(layout.rows[0], layout.delimiter)
+    doubt = None
     if (
         len(columns[0]) > 2
         and fractional[:4] == [False, True, True, True]

@@ -6,7 +6,7 @@ from pcloud.deferred import deferred_imports
 
 if TYPE_CHECKING:
     from pcloud.dynamics.model.interlacer import Interlacer, InterlacerSettings
-    from pcloud.graphs.model.gps import GpsNetwork, GpsSettings
+    from pcloud.graphs.model import GpsNetwork, GpsSettings
     from pcloud.scenes.model import PyramidSettings, SceneNetwork
     from pcloud.shapes.model.pct import PctClassifier, PctSettings
     from pcloud.shapes.model.segmenter import PctSegmenter

@@ -1,5 +1,6 @@
 """The transformer block that every model uses."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from einops import rearrange
@@ -8,9 +9,9 @@ from torch import Tensor, nn
 from torch.nn.functional import linear
 from torch.nn.utils.rnn import pad_sequence
 
-from pcloud.errors import InputError, check_choice, check_count
-from pcloud.nn.attention import ATTENTIONS
-from pcloud.nn.attention.base import DenseAttention, Heads
+from pcloud.errors import InputError, UnregisteredError, check_choice, check_count, check_counts
+from pcloud.nn.attention import ATTENTIONS, Attention
+from pcloud.nn.attention.base import AttentionOptions, DenseAttention, Heads
 from pcloud.nn.context import Context
 from pcloud.nn.encoding import make_encoding
 from pcloud.nn.gated import GatedGcn
@@ -37,6 +38,7 @@ class Block(nn.Module):
         max_length: that of `context.walks`, for "grf" and "grf-favor".
         hops: how far a token sees on `context.graph`, for "window".
         edge_channels: if given, GatedGCN reads `context.edges`, which have that many features.
+        attention_options: values for the other `options` of a registered attention kind.
     """
 
     def __init__(
@@ -55,16 +57,17 @@ class Block(nn.Module):
         max_length: int = 4,
         hops: int = 2,
         edge_channels: int | None = None,
+        attention_options: AttentionOptions | None = None,
     ) -> None:
         super().__init__()
-        check_choice("attention", attention, [*ATTENTIONS, "none"])
-        for name, count in {"width": width, "heads": heads, "expansion": expansion, "top_k": top_k}.items():
-            check_count(name, count)
+        check_choice("attention", attention, [*ATTENTIONS, "none"], UnregisteredError)
+        check_counts("", width=width, heads=heads, expansion=expansion, top_k=top_k)
         if width % heads:
             raise InputError(f"width {width} cannot be shared evenly among {heads} heads")
         key_width = width // heads if key_width is None else key_width
         check_count("key_width", key_width)
-        self.heads, self.parts = heads, [heads * key_width, heads * key_width, width]
+        self.heads = heads
+        self.parts = [heads * key_width, heads * key_width, width]
         kind = ATTENTIONS.get(attention)
         self.attention_norm, self.mlp_norm = nn.LayerNorm(width), nn.LayerNorm(width)
         if kind is not None:
@@ -76,7 +79,7 @@ class Block(nn.Module):
             nn.Linear(expansion * width, width, bias=False),
         )
         options = {"top_k": top_k, "max_length": max_length, "hops": hops}
-        self.attention = kind(key_width, **{name: options[name] for name in kind.options}) if kind else None
+        self.attention = _make_attention(kind, key_width, options, attention_options or {}) if kind else None
         if pair_channels and not isinstance(self.attention, DenseAttention):
             raise InputError(f"{attention} attention has no weight for each pair; turn relations off")
         self.relations = Relations(pair_channels, heads, width) if pair_channels else None
@@ -132,3 +135,16 @@ class Block(nn.Module):
 
     def _merge(self, mixed: Heads) -> Tensor:
         return self.project_out(rearrange(mixed, "b h n d -> b n (h d)"))
+
+
+def _make_attention(
+    kind: type[Attention], head_dim: int, shared: Mapping[str, int], given: AttentionOptions
+) -> Attention:
+    """A kind takes the `shared` arguments that it names. Its other options are `given`, or left out."""
+    own = [name for name in kind.options if name not in shared]
+    for name in given:
+        if name not in own:
+            raise InputError(
+                f"attention_options has {name!r}, but {kind.__name__} takes {', '.join(own) or 'none'}"
+            )
+    return kind(head_dim, **{name: shared[name] for name in kind.options if name in shared}, **given)

@@ -4,7 +4,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from pcloud.errors import InputError, check_choice, check_count
+from pcloud.errors import InputError, check_choice, check_count, check_counts
 from pcloud.nn.context import Context
 from pcloud.ops import rotate_pairs
 
@@ -12,7 +12,7 @@ ENCODINGS = ("none", "rope", "wire")
 
 
 class RotaryEncoding(nn.Module):
-    """Turns channel pair n of each query and key by the angle `frequencies[head, n] . coordinates`.
+    """Rotates channel pair n of each query and key by the angle `frequencies[head, n] . coordinates`.
 
     A query's product with a key then depends on their coordinates through the difference alone.
     """
@@ -20,9 +20,13 @@ class RotaryEncoding(nn.Module):
     frequencies: Float[Tensor, "heads pairs m"]
     reads: str  # the part of a `Context` that holds its coordinates
 
-    def turn(self, features: Float[Tensor, "batch heads tokens channels"], context: Context) -> Tensor:
-        """Turn queries or keys alone, as attention between two sets of tokens needs."""
+    def apply_rotary(
+        self, features: Float[Tensor, "batch heads tokens channels"], context: Context
+    ) -> Tensor:
+        """Rotate queries or keys alone, as attention between two sets of tokens needs."""
         return rotate_pairs(features, self.angles(context.get(self.reads)))
+
+    turn = apply_rotary  # its released name
 
     def angles(
         self, coordinates: Float[Tensor, "*batch tokens m"]
@@ -42,7 +46,7 @@ class RotaryEncoding(nn.Module):
         keys: Float[Tensor, "*batch heads tokens channels"],
         coordinates: Float[Tensor, "*batch tokens m"],
     ) -> tuple[Tensor, Tensor]:
-        """Return the turned queries and keys. Values are never turned."""
+        """Return the rotated queries and keys. Values are never rotated."""
         angles = self.angles(coordinates)
         heads, tokens, pairs = angles.shape[-3:]
         for features in (queries, keys):
@@ -65,7 +69,7 @@ class Wire(RotaryEncoding):
         queries, keys = wire(queries, keys, coordinates)
 
     Args:
-        head_dim: channels in each head. With an odd number, the last one is not turned.
+        head_dim: channels in each head. With an odd number, the last one is not rotated.
         heads: how many heads have frequencies of their own; 1 shares them among any number.
         m: spectral coordinates per token.
         scale: the standard deviation of the first frequencies.
@@ -76,8 +80,7 @@ class Wire(RotaryEncoding):
     def __init__(self, head_dim: int, heads: int = 1, m: int = 10, scale: float = 0.3) -> None:
         super().__init__()
         check_count("head_dim", head_dim, least=2)
-        check_count("heads", heads)
-        check_count("m", m)
+        check_counts("", heads=heads, m=m)
         self.frequencies = nn.Parameter(scale * torch.randn(heads, head_dim // 2, m))
 
 
@@ -85,7 +88,7 @@ class CartesianRope(RotaryEncoding):
     """Axial RoPE: pairs take x, y and z in turn, at fixed frequencies in geometric steps.
 
     Args:
-        head_dim: channels in each head. With an odd number, the last one is not turned.
+        head_dim: channels in each head. With an odd number, the last one is not rotated.
         lowest: the first frequency, in radians per unit. The defaults suit the unit ball.
         highest: the last frequency.
     """

@@ -31,5 +31,5 @@ class GatedGcn(nn.Module):
                 f"the edges have {channels} features; build the network with edge_channels={channels}"
             )
         flat = nodes.flatten(0, -2)
-        heard = gated_mean(self.terms(flat).unflatten(1, (3, -1)), edges, self.edge_weights)
-        return self.project_out(self.own(flat).add_(heard).relu_()).view(nodes.shape)
+        messages = gated_mean(self.terms(flat).unflatten(1, (3, -1)), edges, self.edge_weights)
+        return self.project_out(self.own(flat).add_(messages).relu_()).view(nodes.shape)

@@ -11,7 +11,7 @@ from pcloud.ops.knn import knn_graph, nearest_neighbours
 from pcloud.ops.planes import tangent_planes
 from pcloud.ops.pooled_mlp import pooled_mlp
 from pcloud.ops.pooling import max_over_groups, max_over_members, mean_over_groups
-from pcloud.ops.render import Pictures, project_points, render_points
+from pcloud.ops.render import RenderOutput, project_points, render_points
 from pcloud.ops.rigid import rigid_steps
 from pcloud.ops.rotary import rotate_pairs
 from pcloud.ops.spectral import Spectrum, spectral_coordinates
@@ -20,12 +20,15 @@ from pcloud.ops.walk_budget import WalkBudget, suggest_walks
 from pcloud.ops.walks import Walks, sample_walks
 from pcloud.ops.window import window_attention
 
+Pictures = RenderOutput  # its released name
+
 __all__ = [
     "Edges",
     "Graph",
     "HopWindows",
     "KnnGraph",
     "Pictures",
+    "RenderOutput",
     "Spectrum",
     "TopKeys",
     "WalkBudget",

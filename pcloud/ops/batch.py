@@ -54,7 +54,9 @@ def cloud_sizes(points: Tensor, lengths: Lengths) -> list[int]:
 
 def split_clouds(points: Tensor, lengths: Lengths) -> Clouds:
     """Check the input and cut off its padding. Points on a plane or a line get zeros up to 3-D."""
-    counts, rows, host = cloud_sizes(points, lengths), points.shape[-2], points.detach().cpu()
+    counts = cloud_sizes(points, lengths)
+    rows = points.shape[-2]
+    host = points.detach().cpu()
     host = host if host.dtype == torch.float64 else host.float() if host.itemsize < 4 else host
     array = np.ascontiguousarray(host.numpy().reshape(-1, *points.shape[-2:]), np.float64)
     if array.shape[-1] < 3:

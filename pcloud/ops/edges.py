@@ -12,7 +12,7 @@ from pcloud.ops.graph import Graph, GraphBatch, KnnGraph, as_numbers
 
 
 class Edges(NamedTuple):
-    """Node i hears from `sources[starts[i] : starts[i + 1]]`."""
+    """Node i receives messages from `sources[starts[i] : starts[i + 1]]`."""
 
     starts: Int[Tensor, " nodes+1"]
     sources: Int[Tensor, " edges"]
@@ -59,7 +59,7 @@ class Edges(NamedTuple):
 
     @staticmethod
     def from_knn(graph: KnnGraph, features: Float[Tensor, "n k channels"]) -> "Edges":
-        """Each point of one cloud hears from its neighbours."""
+        """Each point of one cloud receives messages from its neighbours."""
         count, k = graph.indices.shape
         starts = torch.arange(count + 1, device=features.device) * k
         return Edges(
@@ -69,10 +69,14 @@ class Edges(NamedTuple):
     @staticmethod
     def join(parts: Sequence["Edges"]) -> "Edges":
         """Several graphs as one, with their nodes numbered on."""
-        starts, sources, nodes, edges = [parts[0].starts[:1]], [], 0, 0
+        starts = [parts[0].starts[:1]]
+        sources = []
+        nodes = 0
+        edges = 0
         for part in parts:
             starts.append(part.starts[1:] + edges)
             sources.append(part.sources + nodes)
-            nodes, edges = nodes + len(part.starts) - 1, edges + len(part.sources)
+            nodes = nodes + len(part.starts) - 1
+            edges = edges + len(part.sources)
         rest = ([part.features for part in parts], [part.weights for part in parts])
         return Edges(*map(torch.cat, (starts, sources, *rest)))

@@ -67,7 +67,8 @@ def _by_polynomial(
     ceiling = laplacian.ceiling
     budget = 1000 + 20 * np.sqrt(laplacian.size)  # a surface needs about 3 sqrt(N) products
     block: Any = laplacian.start(width)
-    above, growth = ceiling * min(0.25, 3 * width / laplacian.size), GROWTH
+    above = ceiling * min(0.25, 3 * width / laplacian.size)
+    growth = GROWTH
     dtype: type = np.float32
     while True:
         degree = int(np.ceil(growth / np.arccosh((ceiling + above) / (ceiling - above))))

@@ -27,7 +27,8 @@ def gated_mean(
     On a CPU it is one fused kernel that stores nothing per edge, if `width` is a multiple of 16,
     the input is not float64, and the edges need no gradient. Sums are in at least float32.
     """
-    count, channels = len(edges.starts) - 1, edges.features.shape[1]
+    count = len(edges.starts) - 1
+    channels = edges.features.shape[1]
     if nodes.ndim != 3 or nodes.shape[:2] != (count, 3):
         raise InputError(f"the edges are of {count} nodes, but their terms are {tuple(nodes.shape)}")
     if weights.shape != (2, channels, nodes.shape[2]):
@@ -54,18 +55,21 @@ def _in_range(edges: Edges, count: int) -> bool:
 
 
 def _gathered(nodes: Tensor, edges: Edges, weights: Tensor) -> Tensor:
-    (own, other, values), targets = nodes.unbind(1), edges.targets
-    gates = own[targets] + other[edges.sources] + edges.features @ weights[0]
+    own, other, values = nodes.unbind(1)
+    gates = own[edges.targets] + other[edges.sources] + edges.features @ weights[0]
     gates = gates.sigmoid() * edges.weights[:, None]
     messages = values[edges.sources] + edges.features @ weights[1]
     zeros = torch.zeros_like(own)
-    return zeros.index_add(0, targets, gates * messages) / (zeros.index_add(0, targets, gates) + FLOOR)
+    return zeros.index_add(0, edges.targets, gates * messages) / (
+        zeros.index_add(0, edges.targets, gates) + FLOOR
+    )
 
 
 class _Fused(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, nodes: Tensor, edges: Edges, weights: Tensor) -> Tensor:
-        nodes, weights = nodes.contiguous(), weights.contiguous()
+        nodes = nodes.contiguous()
+        weights = weights.contiguous()
         context.edges = tuple(part.contiguous().numpy() for part in edges)
         out, totals = (nodes.new_empty(len(nodes), nodes.shape[2]) for _ in range(2))
         inputs = nodes.detach().numpy(), weights.detach().numpy(), context.edges, FLOOR
@@ -80,7 +84,8 @@ class _Fused(torch.autograd.Function):
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, Tensor]:
         nodes, weights, out, totals = (part.detach() for part in context.saved_tensors)
-        by_nodes, by_weights = torch.zeros_like(nodes), torch.zeros_like(weights)
+        by_nodes = torch.zeros_like(nodes)
+        by_weights = torch.zeros_like(weights)
         by_sum = (gradient / totals).contiguous()
         inputs = nodes.numpy(), weights.numpy(), context.edges, out.numpy(), by_sum.numpy()
         thread_map(

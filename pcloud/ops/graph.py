@@ -102,13 +102,15 @@ class KnnGraph(Graph):
         return tuple(self.indices.shape[:-1])
 
     def edges(self, item: int = 0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        count, k = self.counts[item], self.indices.shape[-1]
+        count = self.counts[item]
+        k = self.indices.shape[-1]
         rows = (item, slice(count)) if self.indices.ndim == 3 else slice(count)
         targets, weights = (part[rows].cpu().numpy().ravel() for part in (self.indices, self.weights))
         return np.repeat(np.arange(count), k), targets, weights
 
     def links(self) -> tuple[Tensor, Tensor, Tensor]:
-        real, shape = self.real(), (len(self.counts), *self.indices.shape[-2:])
+        real = self.real()
+        shape = (len(self.counts), *self.indices.shape[-2:])
         numbers = real.flatten().cumsum(0).view_as(real) - 1
         targets = (self.indices.reshape(shape) + numbers[:, :1, None])[real]
         sources = numbers[real].repeat_interleave(shape[2])

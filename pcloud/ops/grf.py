@@ -41,12 +41,14 @@ def grf_attention(
         InputError: the shapes do not fit each other or the walks, or, on a CPU, an input is negative.
     """
     _check(q, k, v, walks)
-    precision, (batch, heads) = working_precision(q, k, v), q.shape[:2]
+    precision = working_precision(q, k, v)
+    batch, heads = q.shape[:2]
     f = torch.as_tensor(f, dtype=precision, device=walks.device)
     if f.ndim == 2 and len(f) not in (1, heads):
         raise InputError(f"f has {len(f)} rows, but there are {heads} heads")
     with torch.autocast(q.device.type, enabled=False):
-        mask, parts = walks.pattern.values(*walks.coefficients(f)), [part.to(precision) for part in (q, k, v)]
+        mask = walks.pattern.values(*walks.coefficients(f))
+        parts = [part.to(precision) for part in (q, k, v)]
         attend: Callable[..., Tensor] = (
             _Fused.apply if q.is_cpu and isinstance(walks, HostWalks) else attend_by_gathering
         )
@@ -89,8 +91,11 @@ def attend_by_gathering(q: Tensor, k: Tensor, v: Tensor, mask: Tensor, pattern: 
 class _Fused(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, q: Tensor, k: Tensor, v: Tensor, mask: Tensor, pattern: Pattern) -> Tensor:
-        q, k, v = q.contiguous(), k.contiguous(), v.contiguous()
-        context.pattern, out = pattern, torch.empty_like(v)
+        q = q.contiguous()
+        k = k.contiguous()
+        v = v.contiguous()
+        context.pattern = pattern
+        out = torch.empty_like(v)
         context.save_for_backward(q, k, v, mask)
         rest = mask.detach().numpy(), _rows(q, k, v), FLOOR, *_rows(out)
         _run(kernel.forward, (pattern.starts, pattern.columns), pattern, q, *rest)
@@ -99,7 +104,9 @@ class _Fused(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        (q, k, v, mask), pattern, by_out = context.saved_tensors, context.pattern, gradient.contiguous()
+        q, k, v, mask = context.saved_tensors
+        pattern = context.pattern
+        by_out = gradient.contiguous()
         by_q, by_k, by_v = map(torch.empty_like, (q, k, v))
         by_mask = mask.new_empty(q.shape[1], mask.shape[1])
         notes = mask.new_empty(*by_mask.shape, 2).numpy()

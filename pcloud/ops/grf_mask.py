@@ -39,7 +39,9 @@ class Pattern:
     """Node i of `Walks.rows` attends to the rows `columns[starts[i] : starts[i + 1]]` of the flat batch."""
 
     def __init__(self, rows: np.ndarray, queries: Visits, keys: Visits) -> None:
-        self.rows, self.queries, self.keys = rows, queries, keys
+        self.rows = rows
+        self.queries = queries
+        self.keys = keys
         hub_starts, visitors, self.key_entries = kernel.transpose(keys.starts, keys.hubs, rows)
         self.links = queries.starts, queries.hubs, hub_starts, visitors
         parts = min(PARTS, 1 + len(rows) // FEWEST_ROWS)
@@ -79,7 +81,8 @@ class Pattern:
 class _Values(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, of_queries: Tensor, of_keys: Tensor, pattern: Pattern) -> Tensor:
-        context.pattern, context.products = pattern, []
+        context.pattern = pattern
+        context.products = []
         mask = of_queries.new_empty(len(of_queries), len(pattern.columns))
         for ours, theirs, out in zip(of_queries, of_keys, mask.numpy(), strict=True):
             phi = pattern.queries.phi(ours), pattern.keys.phi(theirs).take(pattern.key_entries)
@@ -90,7 +93,9 @@ class _Values(torch.autograd.Function):
     @staticmethod
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
-        pattern, by_queries, by_keys = context.pattern, [], []
+        pattern = context.pattern
+        by_queries = []
+        by_keys = []
         for product, by_mask in zip(context.products, gradient.contiguous().numpy(), strict=True):
             by_ours, by_theirs = map(np.empty_like, product[2])
             work = partial(_on_part, kernel.multiply_backward, product, (by_mask, by_ours))

@@ -68,7 +68,8 @@ def attend_by_gathering(q: Tensor, k: Tensor, v: Tensor, top_k: int, real: Tenso
     """`kmip_attention` of checked tensors on any device."""
     queries, keys, values = (part.to(working_precision(q, k, v)) for part in (q, k, v))
     indices, found = search_on_device(queries.detach(), keys.detach(), top_k, real)
-    empty, broken = indices < 0, found[..., :1].isnan()
+    empty = indices < 0
+    broken = found[..., :1].isnan()
     starts = k.shape[2] * torch.arange(k.shape[:2].numel(), device=k.device).view(*k.shape[:2], 1, 1)
     # Empty slots repeat the best key and broken queries become zero, so that no NaN meets a zero weight.
     rows = starts + indices.where(~empty, indices[..., :1])
@@ -106,10 +107,8 @@ class _Fused(torch.autograd.Function):
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         *parts, indices, weights = context.saved_tensors
-        inputs, by_out = (
-            tuple(_padded(part, weights.dtype) for part in parts),
-            _padded(gradient, weights.dtype),
-        )
+        inputs = tuple(_padded(part, weights.dtype) for part in parts)
+        by_out = _padded(gradient, weights.dtype)
         sums = [weights.new_zeros(*weights.shape[:2], *part.shape[1:]) for part in inputs]
         arguments = (
             flat_heads(indices),

@@ -98,7 +98,9 @@ def _on_device(
         if centres is None
         else centres.to(real.device)
     )
-    ids, squares = nearest_others(clouds, real, rows, min(k + (weighting == "fading"), real.shape[1] - 1))
+    ids, squares = nearest_others(
+        clouds, real, rows, min((k + 1 if weighting == "fading" else k), real.shape[1] - 1)
+    )
     missing = squares.isinf() | ~real.gather(1, rows)[..., None]
     squares = squares.masked_fill(missing, 0)
     rim = squares[..., k:].sum(2, True)  # the first that is left out, if any
@@ -122,7 +124,7 @@ def _on_host(
     def link(number: int) -> None:
         points = clouds.points[number]
         rows = None if centres is None else centres[number]
-        wanted = min(k + (weighting == "fading"), len(points) - 1)
+        wanted = min((k + 1 if weighting == "fading" else k), len(points) - 1)
         if wanted == 0:
             return
         if backend == "faiss":
@@ -143,7 +145,8 @@ def _with_tree(points: np.ndarray, rows: np.ndarray | None, wanted: int) -> tupl
     tree = kdtree.build(points)
     # In tree order each query lies beside the last one, whose radius is then a good guess.
     queries, slots = (tree.ids, tree.ids) if rows is None else (rows, np.arange(len(rows)))
-    ids, squares = np.empty((len(slots), wanted), np.int64), np.empty((len(slots), wanted))
+    ids = np.empty((len(slots), wanted), np.int64)
+    squares = np.empty((len(slots), wanted))
     thread_map(
         lambda span: kdtree.search(tree, points, queries[span], slots[span], ids, squares),
         spans(len(slots), 512),

@@ -29,9 +29,11 @@ class Laplacian:
         if normalised:
             null = np.sqrt(degrees)
             values = values / (np.repeat(null, np.diff(starts)) * null[columns])
-            diagonal, self.ceiling = np.ones(self.size), 2.0
+            diagonal = np.ones(self.size)
+            self.ceiling = 2.0
         else:
-            null, diagonal = np.ones(self.size), degrees
+            null = np.ones(self.size)
+            diagonal = degrees
             # Gershgorin's discs for D^-1 L D: tighter than twice the largest degree.
             around = np.add.reduceat(values * degrees[columns], starts[:-1]) / degrees
             self.ceiling = float((degrees + around).max())

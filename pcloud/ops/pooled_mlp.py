@@ -46,11 +46,9 @@ class _Fused(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, members: Tensor, first: Tensor, second: Tensor) -> Tensor:
         out, winners = (members.new_empty(len(members), len(second)) for _ in range(2))
-        inputs, weights, results = (
-            _array(members),
-            (_array(first.T), _array(second.T)),
-            (out.numpy(), winners.numpy()),
-        )
+        inputs = _array(members)
+        weights = (_array(first.T), _array(second.T))
+        results = (out.numpy(), winners.numpy())
         thread_map(
             lambda rows: kernel.forward(inputs[rows], *weights, results[0][rows], results[1][rows]),
             _runs(len(out)),

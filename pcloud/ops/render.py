@@ -17,7 +17,7 @@ NEAREST = 1e-3  # what is nearer to a camera's plane, or behind it, is not drawn
 WIDEST = 4.0  # a splat's largest radius, in pixels
 
 
-class Pictures(NamedTuple):
+class RenderOutput(NamedTuple):
     """RGB-D images."""
 
     colors: Float[Tensor, "views height width channels"]
@@ -40,12 +40,12 @@ def render_points(
     colors: Float[Tensor, "*views n channels"],
     intrinsics: Float[Tensor, "views 3 3"],
     poses: Float[Tensor, "views 4 4"],
-    background: Pictures | tuple[int, int],
+    background: RenderOutput | tuple[int, int],
     *,
     spacings: Float[Tensor, "*views n"] | float = 0.0,
     opacities: Float[Tensor, "*views n"] | float = 1.0,
     margin: float = 0.0,
-) -> Pictures:
+) -> RenderOutput:
     """Draw points from each camera. Gradients reach the points, colours, opacities and cameras.
 
     A point covers the pixels around it by a tent. Each pixel takes coverage from the nearest point
@@ -66,11 +66,12 @@ def render_points(
     for name, given in {"points": points, "colors": colors, "intrinsics": intrinsics, "poses": poses}.items():
         if not isinstance(given, Tensor) or given.ndim < 2:
             raise InputError(f"{name} must be a torch tensor with at least two axes")
-    if not isinstance(background, Pictures):
+    if not isinstance(background, RenderOutput):
         empty = colors.new_zeros(len(poses), *background, colors.shape[-1])
-        background = Pictures(empty, empty[..., 0])
+        background = RenderOutput(empty, empty[..., 0])
     _check(points, colors, intrinsics, poses, background)
-    views, count = len(poses), points.shape[-2]
+    views = len(poses)
+    count = points.shape[-2]
     for name, size in {"spacings": spacings, "opacities": opacities}.items():
         if isinstance(size, np.ndarray) or np.shape(size) not in [(), (count,), (1, count), (views, count)]:
             raise InputError(f"{name} must be a number, or a torch tensor with one for each point")
@@ -81,20 +82,22 @@ def render_points(
             (spacings * intrinsics[:, :1, 0] / pixels[..., 2].clamp(min=NEAREST)).detach().clamp(1, WIDEST)
         )
         splats = torch.cat([pixels, torch.stack([radii, opacities + 0 * radii], 2).to(precision)], 2)
-        colors, background = (
-            colors.to(precision).expand(len(poses), -1, -1),
-            Pictures(*(part.to(precision) for part in background)),
-        )
+        colors = colors.to(precision).expand(len(poses), -1, -1)
+        background = RenderOutput(*(part.to(precision) for part in background))
         fits = (
             points.is_cpu
             and precision == torch.float32
             and not any(part.requires_grad for part in background)
         )
-        return Pictures(*(_Fused.apply if fits else _sorted)(splats, colors, background, margin))
+        return RenderOutput(*(_Fused.apply if fits else _sorted)(splats, colors, background, margin))
 
 
-def _check(points: Tensor, colors: Tensor, intrinsics: Tensor, poses: Tensor, background: Pictures) -> None:
-    views, rows, size = len(poses), points.shape[-2:-1], background.depths.shape[-2:]
+def _check(
+    points: Tensor, colors: Tensor, intrinsics: Tensor, poses: Tensor, background: RenderOutput
+) -> None:
+    views = len(poses)
+    rows = points.shape[-2:-1]
+    size = background.depths.shape[-2:]
     allowed = {
         "poses": (poses, [(views, 4, 4)]),
         "intrinsics": (intrinsics, [(views, 3, 3)]),
@@ -117,12 +120,14 @@ def _drawn(splats: Tensor, height: int, width: int) -> Tensor:
     return inside & (depths > NEAREST) & (opacities > 0)
 
 
-def _sorted(splats: Tensor, colors: Tensor, background: Pictures, margin: float) -> tuple[Tensor, Tensor]:
+def _sorted(splats: Tensor, colors: Tensor, background: RenderOutput, margin: float) -> tuple[Tensor, Tensor]:
     """On any device: list all fragments, and sort them by pixel and depth."""
     _, height, width = background.depths.shape
     drawn = _drawn(splats, height, width)
     order = splats[drawn][:, 2].argsort()
-    views, splats, colors = drawn.nonzero()[order, 0], splats[drawn][order], colors[drawn][order]
+    views = drawn.nonzero()[order, 0]
+    splats = splats[drawn][order]
+    colors = colors[drawn][order]
     reach = math.ceil(splats[:, 3].max().item()) if len(splats) else 1
     cells = splats.detach()[:, :2, None].floor() + torch.arange(1 - reach, reach + 1, device=splats.device)
     tents = (1 - (cells - splats[:, :2, None]).abs() / splats[:, 3, None, None]).clamp(min=0)
@@ -133,7 +138,8 @@ def _sorted(splats: Tensor, colors: Tensor, background: Pictures, margin: float)
         points, 0, across
     ].long()
     pixels, order = pixels.sort(stable=True)
-    points, far = points[order], background.depths.flatten()[pixels]
+    points = points[order]
+    far = background.depths.flatten()[pixels]
     shares = shares[points, down[order], across[order]] * ((far <= 0) | (splats[points, 2] - margin <= far))
 
     before = shares.double().cumsum(0) - shares
@@ -144,17 +150,19 @@ def _sorted(splats: Tensor, colors: Tensor, background: Pictures, margin: float)
     return over(sums.unflatten(0, background.depths.shape), background)
 
 
-def over(sums: Float[Tensor, "*pixels values"], background: Pictures) -> Pictures:
+def over(sums: Float[Tensor, "*pixels values"], background: RenderOutput) -> RenderOutput:
     """Finish pixels that hold weighted sums of colours, of depths and of ones."""
     rest = 1 - sums[..., -1]
     weights = sums[..., -1] + rest * (background.depths > 0)
     depths = (sums[..., -2] + rest * background.depths) / weights.clamp(min=kernel.SOLID)
-    return Pictures(sums[..., :-2] + rest[..., None] * background.colors, depths * (weights >= kernel.SOLID))
+    return RenderOutput(
+        sums[..., :-2] + rest[..., None] * background.colors, depths * (weights >= kernel.SOLID)
+    )
 
 
 class _Fused(torch.autograd.Function):
     @staticmethod
-    def forward(context: Any, splats: Tensor, colors: Tensor, background: Pictures, margin: float) -> Any:
+    def forward(context: Any, splats: Tensor, colors: Tensor, background: RenderOutput, margin: float) -> Any:
         drawn = _drawn(splats, *background.depths.shape[1:]).numpy()
         image, depths = (splats.new_empty(part.shape) for part in background)
         weights, last = np.empty(depths.shape, np.float32), np.empty(depths.shape, np.int32)

@@ -28,7 +28,8 @@ def rigid_steps(
     inertia = torch.eye(3).to(points) * (1.0001 * traces + 1e-15) - spreads.view(-1, 3, 3)
     spins = torch.linalg.solve_ex(inertia, momenta)[0]
     squares = spins.square().sum(1, keepdim=True)
-    spins, squares = spins * (squares / FASTEST**2).clamp(min=1).rsqrt(), squares.clamp(max=FASTEST**2)
+    spins = spins * (squares / FASTEST**2).clamp(min=1).rsqrt()
+    squares = squares.clamp(max=FASTEST**2)
     spins, bends = (
         torch.cat([spins, 1 / (1 + (1 - squares).sqrt())], 1).index_select(0, groups).split([3, 1], 1)
     )

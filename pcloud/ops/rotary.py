@@ -41,7 +41,8 @@ class _TurnBfloat16(torch.autograd.Function):
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor | None]:
         turned, angles = context.saved_tensors
-        gradient, by_angle = gradient.contiguous(), None
+        gradient = gradient.contiguous()
+        by_angle = None
         if context.needs_input_grad[1]:
             by_angle = angles.new_empty(angles.shape)
             rotary.angle_gradient(_words(turned), _words(gradient), by_angle.numpy().ravel())

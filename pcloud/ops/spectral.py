@@ -104,7 +104,8 @@ def _solve(
 ) -> np.ndarray:
     """Fill in each graph's (n, m) zeros, and return the eigenvalues."""
     m = vectors[0].shape[1]
-    values, wanted = np.zeros((len(vectors), m)), m + (signs == "soft")
+    values = np.zeros((len(vectors), m))
+    wanted = m + 1 if signs == "soft" else m
 
     def on_host(item: int, out: np.ndarray) -> None:
         count = graph.counts[item]
@@ -114,19 +115,22 @@ def _solve(
             laplacian = Laplacian(adjacency, normalised)
             solved = lowest_modes(laplacian, wanted, tolerance)
             assert solved is not None
-            nodes, (found, modes) = laplacian.nodes, solved
+            nodes = laplacian.nodes
+            found, modes = solved
         else:
             return
         if kept := min(m, len(found)):
             modes = modes * np.sqrt(count)
             modes *= sign_factors(found, np.einsum("ij,ij,ij->j", modes, modes, modes) / len(modes), signs)
-            values[item, :kept], out[nodes, :kept] = found[:kept], modes[:, :kept]
+            values[item, :kept] = found[:kept]
+            out[nodes, :kept] = modes[:, :kept]
 
     if vectors[0].is_cpu:
         arrays = [out.numpy() for out in vectors]
         thread_map(lambda item: on_host(item, arrays[item]), range(len(vectors)))
         return values
-    links, firsts = Adjacency.of(*graph.links(), sum(graph.counts)), [0, *accumulate(graph.counts)]
+    links = Adjacency.of(*graph.links(), sum(graph.counts))
+    firsts = [0, *accumulate(graph.counts)]
     for item, out in enumerate(vectors):
         operator = DeviceLaplacian(links, firsts[item], firsts[item + 1], normalised)
         if not (kept := min(m, operator.rank)):
@@ -135,9 +139,11 @@ def _solve(
             on_host(item, spare := np.zeros(out.shape))
             out.copy_(torch.from_numpy(spare))
             continue
-        found, modes = solved[0], solved[1] * len(out) ** 0.5
+        found = solved[0]
+        modes = solved[1] * len(out) ** 0.5
         modes = modes * modes.new_tensor(sign_factors(found, modes.pow(3).mean(0).cpu().numpy(), signs))
-        values[item, :kept], out[operator.nodes, :kept] = found[:kept], modes[:, :kept].to(out.dtype)
+        values[item, :kept] = found[:kept]
+        out[operator.nodes, :kept] = modes[:, :kept].to(out.dtype)
     return values
 
 
@@ -150,10 +156,12 @@ def _dense_modes(
     nodes, pieces, (weights, columns, starts) = breadth_first(*adjacency)
     if not (len(nodes) and wanted):
         return nodes, np.zeros(0), np.zeros((len(nodes), 0))
-    rows, degrees = np.repeat(np.arange(len(nodes)), np.diff(starts)), np.add.reduceat(weights, starts[:-1])
+    rows = np.repeat(np.arange(len(nodes)), np.diff(starts))
+    degrees = np.add.reduceat(weights, starts[:-1])
     if normalised:
         roots = np.sqrt(degrees)
-        weights, degrees = weights / (roots[rows] * roots[columns]), np.ones(len(nodes))
+        weights = weights / (roots[rows] * roots[columns])
+        degrees = np.ones(len(nodes))
     laplacian = np.diag(degrees)
     laplacian[rows, columns] = -weights
     values, vectors = np.linalg.eigh(laplacian)

@@ -95,7 +95,8 @@ def check_search(q: Tensor, k: Tensor, top_k: int, lengths: Lengths, mask: Tenso
 def search_on_cpu(q: Tensor, k: Tensor, top_k: int, real: Tensor) -> TopKeys:
     """`top_keys` of checked tensors in the working precision, with int32 indices."""
     queries, keys, marks = map(flat_heads, (q, k, real[:, None].expand(k.shape[:3])))
-    trees, order = key_tree.empty_trees(keys), np.empty(queries.shape[:2], np.int32)
+    trees = key_tree.empty_trees(keys)
+    order = np.empty(queries.shape[:2], np.int32)
     shape = (*q.shape[:3], min(top_k, k.shape[2]))
     found = TopKeys(q.new_empty(shape, dtype=torch.int32), q.new_empty(shape))
     jobs = [partial(key_tree.build, keys, marks, trees, *span) for span in head_ranges(keys)]
@@ -123,7 +124,8 @@ def head_ranges(heads: np.ndarray) -> list[tuple[int, int]]:
 
 def search_on_device(q: Tensor, k: Tensor, top_k: int, real: Tensor) -> TopKeys:
     """The same on any device, by brute force."""
-    top_k, search = min(top_k, k.shape[2]), _search_in_chunks
+    top_k = min(top_k, k.shape[2])
+    search = _search_in_chunks
     if gpu.serves(q):
         from pcloud.ops.kernels.gpu import top_keys as on_gpu
 
@@ -140,7 +142,8 @@ def search_on_device(q: Tensor, k: Tensor, top_k: int, real: Tensor) -> TopKeys:
 
 def _search_in_chunks(q: Tensor, k: Tensor, top_k: int, real: Tensor) -> tuple[Tensor, Tensor]:
     """The best keys in no order, from all the scores of a few queries at a time."""
-    rows, real = k.shape[2], real[:, None, None, :]
+    rows = k.shape[2]
+    real = real[:, None, None, :]
     earliness = torch.arange(rows, 0, -1, dtype=torch.int32, device=k.device) * real
     indices, scores = q.new_empty(*q.shape[:3], top_k, dtype=torch.int32), q.new_empty(*q.shape[:3], top_k)
     step = max(1, CHUNK // k.shape[:3].numel())
@@ -150,5 +153,6 @@ def _search_in_chunks(q: Tensor, k: Tensor, top_k: int, real: Tensor) -> tuple[T
         # topk breaks ties as it likes, so it only finds the last score; the earliest keys with it get in.
         last = every.topk(top_k).values[..., -1:]
         chosen = (earliness * (every == last)).masked_fill_(every > last, rows + 1).topk(top_k).indices
-        indices[:, :, chunk], scores[:, :, chunk] = chosen, every.gather(-1, chosen)
+        indices[:, :, chunk] = chosen
+        scores[:, :, chunk] = every.gather(-1, chosen)
     return indices, scores

@@ -49,11 +49,13 @@ def suggest_walks(
     f = torch.as_tensor(f, dtype=torch.float64)
     if f.ndim != 1 or not f.any() or not f.isfinite().all():
         raise InputError(f"f must be one list of finite numbers that are not all zero, not {f.tolist()}")
-    best, most = None, max(1, MARGIN * entries)
+    best = None
+    most = max(1, MARGIN * entries)
     for p_halt in HALTING:
         found = _fewest_walkers(cache(partial(_trial, graph, f, symmetric, p_halt)), MARGIN * error, most)
         if found is not None and (best is None or found.entries < best.entries):
-            best, most = found, found.entries
+            best = found
+            most = found.entries
     if best is None:
         raise InputError(
             f"no walks reach an error of {error} within {entries} entries a row and {MOST_WALKERS} walkers; "
@@ -64,11 +66,13 @@ def suggest_walks(
 
 def _fewest_walkers(trial: Callable[[int], WalkBudget], error: float, entries: float) -> WalkBudget | None:
     """Double the walkers until the error is met, then bisect to within a tenth."""
-    few, enough = 0, 1
+    few = 0
+    enough = 1
     while trial(enough).error > error:
         if trial(enough).entries > entries or enough >= MOST_WALKERS:
             return None
-        few, enough = enough, 2 * enough
+        few = enough
+        enough = 2 * enough
     while enough - few > max(1, few // 10):
         middle = (few + enough) // 2
         few, enough = (few, middle) if trial(middle).error <= error else (middle, enough)

@@ -67,8 +67,10 @@ class Walks(ABC):
         f = torch.as_tensor(f, dtype=torch.float64, device="cpu").detach()
         if f.ndim != 1:
             raise InputError(f"a mask is of one head's f, ({self.max_length + 1},), not {tuple(f.shape)}")
-        shape, (ours, theirs) = (len(self.counts) * self.shape[-1],) * 2, self.coefficients(f)
-        first, second = self._entries(0, ours[0]), self._entries(1, theirs[0])
+        shape = (len(self.counts) * self.shape[-1],) * 2
+        ours, theirs = self.coefficients(f)
+        first = self._entries(0, ours[0])
+        second = self._entries(1, theirs[0])
         return scipy.sparse.csr_array(first, shape), scipy.sparse.csr_array(second, shape)
 
     def mask(self, f: Tensor | Sequence[float], item: int = 0) -> scipy.sparse.csr_array:
@@ -142,14 +144,18 @@ def sample_walks(
     check_count("seed", seed, least=0)
     if not isinstance(p_halt, Real) or not 0 <= p_halt < 1:
         raise InputError(f"p_halt must be from 0 to below 1, not {p_halt!r}")
-    walkers, max_length, p_halt, seed = int(walkers), int(max_length), float(p_halt), int(seed) % 2**64
+    walkers = int(walkers)
+    max_length = int(max_length)
+    p_halt = float(p_halt)
+    seed = int(seed) % 2**64
     lengths = (max_length, max_length) if symmetric else (2 * max_length, 0)
     common = graph.shape, list(graph.counts), max_length, bool(symmetric)
     if not device.serves(graph.weights):
         return HostWalks(
             *common, torch.device("cpu"), *_on_host(graph, walkers, p_halt, lengths, np.uint64(seed))
         )
-    adjacency, rows = Adjacency.of(*graph.links(), sum(graph.counts)), graph.real().flatten().nonzero()[:, 0]
+    adjacency = Adjacency.of(*graph.links(), sum(graph.counts))
+    rows = graph.real().flatten().nonzero()[:, 0]
     sides = (
         walk(adjacency, rows, graph.shape[-1], walkers, p_halt, lengths[side], seed, side) for side in (0, 1)
     )
@@ -160,7 +166,8 @@ def _on_host(
     graph: Graph, walkers: int, p_halt: float, lengths: tuple[int, int], key: np.uint64
 ) -> tuple[np.ndarray, Visits, Visits]:
     rows, (values, columns, starts) = _ordered(graph)
-    columns, starts = columns.view(np.uint32), starts.view(np.uint32)
+    columns = columns.view(np.uint32)
+    starts = starts.view(np.uint32)
     links = kernel.gains(values, columns, starts, p_halt), columns, starts
     items, streams = np.divmod(rows.view(np.int32), np.int32(graph.shape[-1]))
     streams[streams >= np.array(graph.counts, np.int32)[items]] = -1
@@ -170,7 +177,9 @@ def _on_host(
         expected = 1 + walkers * sum((1 - p_halt) ** step for step in range(1, steps + 1))
         room = int(len(rows) * min(expected, 16)) + min(len(rows), 1 + walkers * steps) + 1
         firsts = np.zeros(len(rows) + 1, np.uint32)
-        hubs, loads, done = np.empty(room, np.uint32), np.zeros((steps + 1, room), np.float32), 0
+        hubs = np.empty(room, np.uint32)
+        loads = np.zeros((steps + 1, room), np.float32)
+        done = 0
         settings = links, streams, key, side, walkers, p_halt
         while (done := kernel.walk(*settings, done, firsts, hubs, loads)) < len(rows):
             if 2 * len(hubs) > MOST_ENTRIES:
@@ -187,7 +196,8 @@ def _ordered(graph: Graph) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray, np
 
     Returns each node's row, those without edges last, and the adjacency of those with edges.
     """
-    items, size = len(graph.counts), graph.shape[-1]
+    items = len(graph.counts)
+    size = graph.shape[-1]
     sources, targets, weights = graph.edges()
     if items > 1:
         parts = [graph.edges(item) for item in range(items)]

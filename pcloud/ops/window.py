@@ -46,7 +46,8 @@ def window_attention(
     scale = q.shape[-1] ** -0.5 if scale is None else float(scale)
     if not 0 < scale < math.inf:
         raise InputError(f"scale must be positive and finite, not {scale}")
-    precision, (batch, heads, rows, channels) = working_precision(q, k, v), v.shape
+    precision = working_precision(q, k, v)
+    batch, heads, rows, channels = v.shape
     attend: Callable[..., Tensor] = (
         _attend_fused if q.is_cpu and windows.starts.is_cpu else attend_by_gathering
     )
@@ -99,7 +100,8 @@ class _Fused(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, q: Tensor, k: Tensor, v: Tensor, windows: HopWindows) -> Tensor:
         # In float32, the logarithm of a sum would be lost beside a large score.
-        out, logs = torch.empty_like(v), v.new_empty(v.shape[:2], dtype=torch.float64)
+        out = torch.empty_like(v)
+        logs = v.new_empty(v.shape[:2], dtype=torch.float64)
         _run(kernel.forward, windows, _arrays(q, k, v), *_arrays(out, logs))
         context.save_for_backward(q, k, v, out, logs)
         context.windows = windows
@@ -116,7 +118,8 @@ class _Fused(torch.autograd.Function):
 
 
 def _run(function: Callable[..., None], windows: HopWindows, inputs: kernel.Arrays, *rest: Any) -> None:
-    (heads, nodes, _), lists = inputs[0].shape, _arrays(windows.starts, windows.members)
+    heads, nodes, _ = inputs[0].shape
+    lists = _arrays(windows.starts, windows.members)
     thread_map(
         lambda span: function(lists, inputs, *rest, span.start, span.stop), spans(nodes, 1 + ROWS // heads)
     )

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 
 
 class Rollouts(NamedTuple):
-    """B candidate plans of T frames, and what the model foresees for the n particles that thinning kept."""
+    """B candidate plans of T frames, and what the model predicts for the n particles that thinning kept."""
 
     actions: np.ndarray  # (B, T, A)
     scripts: np.ndarray  # (B, T, D, 3): all driven particles, kept or not

@@ -1,4 +1,4 @@
-"""A task on the tabletop: push one thing to a goal."""
+"""A task on the tabletop: push one object to a goal."""
 
 from itertools import count
 
@@ -8,24 +8,24 @@ from scipy.spatial.distance import cdist
 from pcloud.errors import check_count
 from pcloud.io.episodes import SPLITS
 from pcloud.sim.demonstrations import EDGE, FINGER, TOUCH
+from pcloud.sim.objects import LOW, SceneObject
 from pcloud.sim.tabletop import HOME, Tabletop
-from pcloud.sim.things import LOW, Thing
 
-DISTANCES = (0.10, 0.15)  # from the thing to its goal
+DISTANCES = (0.10, 0.15)  # from the object to its goal
 TOLERANCE = 0.03
-ASIDE = np.pi / 3  # the least angle between the gripper's start and straight behind the thing
+ASIDE = np.pi / 3  # the least angle between the gripper's start and straight behind the object
 PARKED = HOME * [1.85, 1, 1, 1, 1]
 TRIES = 200
 
 
 class PushingTrial:
-    """A layout that no recorded episode has, a low thing in it, and a goal with a clear lane to it.
+    """A layout that no recorded episode has, a low object in it, and a goal with a clear lane to it.
 
     An action shifts one gripper's closed fingertips over the table by (x, y). The other arm is parked.
 
     Attributes:
         world: the scene.
-        thing: what is to be pushed, as it stands at the start.
+        object: what is to be pushed, as it stands at the start.
         color: (3,) its colour.
         goal: (2,) where its centre of mass should end.
     """
@@ -39,8 +39,8 @@ class PushingTrial:
                 break
 
     def centre(self) -> np.ndarray:
-        """(2,) the thing's true centre of mass."""
-        return self.world.data.body(self.thing.name).xipos[:2].copy()
+        """(2,) the object's true centre of mass."""
+        return self.world.data.body(self.obj.name).xipos[:2].copy()
 
     def distance(self) -> float:
         """From there to the goal."""
@@ -60,27 +60,29 @@ class PushingTrial:
         return commands
 
     def _set_task(self, rng: np.random.Generator) -> bool:
-        low = [thing for thing in self.world.things if thing.shape in LOW]
-        self.thing = thing = low[rng.integers(len(low))]
-        centre, circle = self.centre(), thing.radius + FINGER
+        low = [obj for obj in self.world.objects if obj.shape in LOW]
+        self.obj = obj = low[rng.integers(len(low))]
+        centre = self.centre()
+        circle = obj.radius + FINGER
         for _ in range(TRIES):
-            heading, aside = rng.uniform(-np.pi, np.pi), rng.uniform(ASIDE, 2 * np.pi - ASIDE)
+            heading = rng.uniform(-np.pi, np.pi)
+            aside = rng.uniform(ASIDE, 2 * np.pi - ASIDE)
             ahead, bearing = (np.array([np.cos(a), np.sin(a)]) for a in (heading, heading + np.pi + aside))
             self.goal = centre + ahead * rng.uniform(*DISTANCES)
-            start = thing.place + bearing * (circle + rng.uniform(0.01, 0.03))
-            lane = np.linspace([*centre, thing.radius], [*self.goal, thing.radius], 8)
-            if self._clear(np.vstack([lane, [*start, FINGER], [*(centre - ahead * circle), FINGER]]), thing):
-                self._arm, command = int(centre[0] + self.goal[0] > 0), PARKED.copy()
+            start = obj.place + bearing * (circle + rng.uniform(0.01, 0.03))
+            lane = np.linspace([*centre, obj.radius], [*self.goal, obj.radius], 8)
+            if self._clear(np.vstack([lane, [*start, FINGER], [*(centre - ahead * circle), FINGER]]), obj):
+                self._arm = int(centre[0] + self.goal[0] > 0)
+                command = PARKED.copy()
                 command[self._arm, :3] = *start, TOUCH
                 self.world.place(command)
-                self.color = self.world.model.geom_rgba[self.world.model.body(thing.name).geomadr[0], :3]
+                self.color = self.world.model.geom_rgba[self.world.model.body(obj.name).geomadr[0], :3]
                 return True
         return False
 
-    def _clear(self, discs: np.ndarray, own: Thing) -> bool:
+    def _clear(self, discs: np.ndarray, own: SceneObject) -> bool:
         """Whether discs of x, y and radius lie on the table and touch nothing else."""
-        rope, things = self.world.rope, self.world.things
-        others = [[*node, 2 * rope.radius] for node in rope.nodes]
-        taken = np.array(others + [[*thing.place, thing.radius] for thing in things if thing is not own])
+        others = [[*node, 2 * self.world.rope.radius] for node in self.world.rope.nodes]
+        taken = np.array(others + [[*obj.place, obj.radius] for obj in self.world.objects if obj is not own])
         apart = cdist(discs[:, :2], taken[:, :2]) > discs[:, 2:] + taken[:, 2]
         return bool(apart.all() and (np.abs(discs[:, :2]) + discs[:, 2:] < EDGE).all())

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pcloud.cloud import PointCloud, as_array
-from pcloud.dynamics.predictor import Simulator
-from pcloud.errors import InputError, check_count
+from pcloud.dynamics.predictor import DynamicsModel
+from pcloud.errors import InputError, check_count, check_counts
 from pcloud.io.episodes import DRIVEN, FREE, Episode
 from pcloud.planning.costs import Chamfer, Cost, Rollouts
 from pcloud.planning.thinning import one_per_voxel, within_reach
@@ -23,12 +23,12 @@ Script = Callable[[np.ndarray, np.ndarray], ArrayLike]
 
 
 class Observation(NamedTuple):
-    """A scene as `Simulator.rollout` takes it."""
+    """A scene as `DynamicsModel.rollout` takes it."""
 
     history: np.ndarray  # (H, N, 3), oldest first
     kinds: np.ndarray  # (N,)
     features: np.ndarray | None = None  # (N, F): what the model reads of each particle
-    colors: np.ndarray | None = None  # (N, 3) in 0..1, to tell things apart by
+    colors: np.ndarray | None = None  # (N, 3) in 0..1, to tell objects apart by
 
 
 def translate(driven: np.ndarray, actions: np.ndarray) -> np.ndarray:
@@ -55,7 +55,7 @@ class Planner:
         seed: the same seed and observations give the same actions.
 
     Attributes:
-        foreseen: the last plan and its predicted outcome, as a batch of one.
+        best_rollout: the last plan and its predicted outcome, as a batch of one.
     """
 
     def __init__(
@@ -73,22 +73,28 @@ class Planner:
         reach: float = math.inf,
         seed: int = 0,
     ) -> None:
-        self.model, self.dynamics = model, getattr(model, "dynamics", model)
-        if not isinstance(self.dynamics, Simulator):
+        if not hasattr(model, "dynamics"):
             raise InputError("a planner needs a model of dynamics, such as pcloud.load('tabletop')")
-        for name, count in {"stride": stride, "rounds": rounds, "knots": knots}.items():
-            check_count(name, count)
+        self.model = model
+        self.dynamics: DynamicsModel = model.dynamics
+        check_counts("", stride=stride, rounds=rounds, knots=knots)
         check_count("horizon", horizon, least=stride)
         check_count("candidates", candidates, least=3)
         check_count("seed", seed, least=0)
         spacing = FINENESS * self.dynamics.geometry.spacing if spacing is None else spacing
         for name, size in {"spacing": spacing, "reach": reach}.items():
-            if not (isinstance(size, Real) and size >= 0):
+            if not (isinstance(size, Real) and float(size) >= 0):
                 raise InputError(f"{name} must be a length of at least 0, not {size!r}")
         self.low, self.high = self._limits(limits, script)
-        self.script, self.horizon, self.stride = script, horizon, stride
-        self.candidates, self.rounds, self.spacing, self.reach = candidates, rounds, spacing, reach
-        self._seed, frames = seed, np.linspace(0, knots - 1, horizon)
+        self.script = script
+        self.horizon = horizon
+        self.stride = stride
+        self.candidates = candidates
+        self.rounds = rounds
+        self.spacing = spacing
+        self.reach = reach
+        self._seed = seed
+        frames = np.linspace(0, knots - 1, horizon)
         self._blend = np.maximum(1 - np.abs(frames[:, None] - np.arange(knots)), 0)
         self.reset()
 
@@ -97,7 +103,12 @@ class Planner:
         self._random = np.random.default_rng(self._seed)
         self._still = np.zeros((self.horizon, len(self.low))).clip(self.low, self.high)
         self._ahead = self._still
-        self.foreseen: Rollouts | None = None
+        self.best_rollout: Rollouts | None = None
+
+    @property
+    def foreseen(self) -> Rollouts | None:
+        """The released name of `best_rollout`."""
+        return self.best_rollout
 
     def observe(self, observation: Any) -> Observation:
         """The particles of `(history, kinds)`, `(history, kinds, colors)`, or a visual model's `Video`."""
@@ -128,14 +139,19 @@ class Planner:
         Raises:
             InputError: the arguments do not fit each other or the model, or no candidate stays finite.
         """
-        seen, cost = self.observe(observation), goal if callable(goal) else self._chamfer(goal)
-        chosen, now = _chosen(seen.kinds, rows), seen.history[-1]
-        mean, spread = self._ahead, SPREAD[1] * (self.high - self.low) / 2
-        known, kept = [self._ahead, self._still], None
+        seen = self.observe(observation)
+        cost = goal if callable(goal) else self._chamfer(goal)
+        chosen = _chosen(seen.kinds, rows)
+        now = seen.history[-1]
+        mean = self._ahead
+        spread = SPREAD[1] * (self.high - self.low) / 2
+        known = [self._ahead, self._still]
+        kept = None
         tried: list[tuple[float, Rollouts]] = []
         for _ in range(self.rounds):
             actions = np.concatenate([*(plan[None] for plan in known), self._draw(mean, spread, len(known))])
-            scripts, known = self._scripts(now[seen.kinds == DRIVEN], actions), []
+            scripts = self._scripts(now[seen.kinds == DRIVEN], actions)
+            known = []
             # All rounds share their particles, so that their costs can be compared.
             kept = self._thin(seen, chosen, scripts) if kept is None else kept
             rollouts = Rollouts(
@@ -144,25 +160,24 @@ class Planner:
             tried = sorted(tried + _scored(rollouts, cost), key=lambda pair: pair[0])
             if tried:
                 elites = np.concatenate([one.actions for _, one in tried[: math.ceil(ELITES * len(actions))]])
-                mean, spread = (
-                    elites.mean(0),
-                    np.maximum(elites.std(0), SPREAD[0] * (self.high - self.low) / 2),
-                )
+                mean = elites.mean(0)
+                spread = np.maximum(elites.std(0), SPREAD[0] * (self.high - self.low) / 2)
         if not tried:
             raise InputError(
                 "no candidate plan has a finite rollout and cost; narrow the limits, shorten the horizon, "
                 "or check that the scene is in the model's unit"
             )
-        # The best plan was itself rolled out. The mean of plans that pass a thing on both sides would hit it.
-        self.foreseen = tried[0][1]
-        best = self.foreseen.actions[0]
+        # The best plan was itself rolled out. A mean of plans that pass on both sides would hit the object.
+        self.best_rollout = tried[0][1]
+        best = self.best_rollout.actions[0]
         self._ahead = best[np.minimum(np.arange(self.horizon) + self.stride, self.horizon - 1)]
         return best[: self.stride].copy()
 
     def _limits(self, limits: Any, script: Script) -> tuple[np.ndarray, np.ndarray]:
         if limits is None and script is not translate:
             raise InputError("a script of your own needs limits: the lowest and the highest action")
-        step, axes = self.dynamics.network.motion.speed, self.dynamics.dimensions
+        step = self.dynamics.network.motion.speed
+        axes = self.dynamics.dimensions
         try:
             low, high = (np.array(bound, float) for bound in ((-step, step) if limits is None else limits))
             low, high, _ = np.broadcast_arrays(low, high, np.zeros(axes if script is translate else 1))
@@ -190,7 +205,8 @@ class Planner:
         return (mean + spread * (self._blend @ noise)).clip(self.low, self.high)
 
     def _scripts(self, driven: np.ndarray, actions: np.ndarray) -> np.ndarray:
-        scripts, shape = as_array("script", self.script(driven, actions)), (*actions.shape[:2], *driven.shape)
+        scripts = as_array("script", self.script(driven, actions))
+        shape = (*actions.shape[:2], *driven.shape)
         if scripts.shape != shape:
             raise InputError(f"script gave {scripts.shape}, not {shape}: candidates, frames, driven, axes")
         return scripts

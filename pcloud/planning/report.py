@@ -1,4 +1,4 @@
-"""A GIF of pushing trials side by side: the scene, the goal, and where the planner expects the thing."""
+"""A GIF of pushing trials side by side: the scene, the goal, and where the planner expects the object."""
 
 from itertools import product
 from pathlib import Path
@@ -11,20 +11,38 @@ from scipy.spatial import ConvexHull
 from pcloud.dynamics.report.animation import BAND, INK, SIDE, Camera, caption, save_gif
 from pcloud.dynamics.report.episodes import particle_colors
 from pcloud.io.episodes import STATIC, Episode
+from pcloud.planning.environments import TOLERANCE, PushingTrial
+from pcloud.planning.trials import Outcome
 
 AROUND = 0.15  # the view is fitted to this much of the table on each side of the push, and as much above
 RADIUS = 2.3  # of a particle, in pixels
 MOST_FRAMES = 36
+SHOWN = 3  # the first trials, however they went
+SHOWN_PARTICLES = 32768
 
 
 class Attempt(NamedTuple):
     """One trial, in metres."""
 
     episode: Episode
-    start: np.ndarray  # (2,) of the thing
+    start: np.ndarray  # (2,) of the object
     goal: np.ndarray  # (2,)
     distances: list[float]  # between the two, in each frame
-    plans: dict[int, np.ndarray]  # by the frame that it was made in: the thing's (n, 3) points at its end
+    plans: dict[int, np.ndarray]  # by the frame that it was made in: the object's (n, 3) points at its end
+
+
+def animate_trials(outcomes: list[Outcome], seed: int, path: Path) -> None:
+    """Take the same actions again with more particles, which changes only how the scene is sampled."""
+
+    attempts = []
+    for number, outcome in enumerate(outcomes[:SHOWN]):
+        trial = PushingTrial(seed, number, SHOWN_PARTICLES)
+        world = trial.world
+        start = trial.centre()
+        frames = np.stack([world.positions(), *map(trial.step, outcome.actions)])
+        episode = Episode(frames, world.kinds, world.colors, dt=world.dt)
+        attempts.append(Attempt(episode, start, trial.goal, outcome.distances, outcome.plans))
+    draw_plans(attempts, TOLERANCE, path)
 
 
 def draw_plans(attempts: list[Attempt], tolerance: float, path: Path) -> None:
@@ -46,13 +64,14 @@ def draw_plans(attempts: list[Attempt], tolerance: float, path: Path) -> None:
 
 
 def _panels(attempt: Attempt, frames: list[int], tolerance: float) -> list[Image.Image]:
-    episode, middle = attempt.episode, [*(attempt.start + attempt.goal) / 2, 0]
+    episode = attempt.episode
+    middle = [*(attempt.start + attempt.goal) / 2, 0]
     corners = AROUND * np.array(list(product((-1, 1), (-1, 1), (0, 0.6))))
     camera = Camera((middle + corners)[None], "z")
     camera.radius = RADIUS
-    colors, static = np.round(255 * particle_colors(episode)).astype(np.uint8), episode.kinds == STATIC
+    colors = np.round(255 * particle_colors(episode)).astype(np.uint8)
     # The table's particles lie too far apart at this zoom, so it is a plain sheet.
-    table = static & (episode.positions[0, :, 2] < 1e-4)
+    table = (episode.kinds == STATIC) & (episode.positions[0, :, 2] < 1e-4)
     ground = Image.new("RGB", (SIDE, camera.height), "white")
     ImageDraw.Draw(ground).polygon(
         _outline(camera.pixels(episode.positions[0, table])), tuple(colors[table][0])
@@ -66,8 +85,8 @@ def _panels(attempt: Attempt, frames: list[int], tolerance: float) -> list[Image
         pen = ImageDraw.Draw(panel)
         pen.polygon(_outline(camera.pixels(ring)), outline="white", width=3)
         made = [start for start in attempt.plans if start <= frame]
-        if made and frame < len(episode) - 1 and len(foreseen := attempt.plans[max(made)]) > 2:
-            pen.polygon(_outline(camera.pixels(foreseen)), outline=INK)
+        if made and frame < len(episode) - 1 and len(planned := attempt.plans[max(made)]) > 2:
+            pen.polygon(_outline(camera.pixels(planned)), outline=INK)
         pen.rectangle((0, 0, SIDE - 1, camera.height - 1), outline="white", width=3)
         panels.append(panel)
     return panels

@@ -1,19 +1,20 @@
 """A GPS network on a voxel pyramid, which labels every point of a scene."""
 
-from dataclasses import dataclass, field
-from typing import cast
+from dataclasses import asdict, dataclass, field
+from typing import Self, cast
 
 from jaxtyping import Float
 from torch import Tensor, nn
 
+from pcloud.core import Description, Network
+from pcloud.core.network import linear_weights
 from pcloud.errors import InputError, check_count
 from pcloud.nn import Block, Context
+from pcloud.nn.attention.base import AttentionOptions
 from pcloud.nn.graph_context import with_graph
 from pcloud.ops import max_over_groups
-from pcloud.scenes.geometry import Level, Pyramid, SceneSettings
+from pcloud.scenes.geometry import Level, Pyramid, SceneSettings, Strata, point_channels
 from pcloud.scenes.geometry.features import EDGE_CHANNELS, OFFSET_CHANNELS, SHAPE_CHANNELS
-from pcloud.scenes.geometry.pyramid import point_channels
-from pcloud.shapes.model.pct import linear_weights
 
 
 @dataclass
@@ -33,6 +34,7 @@ class PyramidSettings:
         top_k: the keys that each query attends to, for "kmip".
         wire_scale: the standard deviation of WIRE's first frequencies.
         hops: how many edges away a voxel sees, for "window".
+        attention_options: those of an attention kind that a plugin has registered.
     """
 
     widths: list[int] = field(default_factory=lambda: [32, 64, 96])
@@ -46,6 +48,7 @@ class PyramidSettings:
     top_k: int = 10
     wire_scale: float = 0.3
     hops: int = 2
+    attention_options: AttentionOptions = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for width in self.widths:
@@ -55,7 +58,7 @@ class PyramidSettings:
 
 
 class Stage(nn.Module):
-    """One level: members are pooled into voxels, and later hear what the voxels have become."""
+    """One level: members are pooled into voxels, and later receive the voxels' new features."""
 
     def __init__(self, below: int, number: int, settings: PyramidSettings, m: int) -> None:
         super().__init__()
@@ -63,12 +66,7 @@ class Stage(nn.Module):
         attends = number >= len(settings.widths) - settings.attending
 
         def blocks(count: int, attention: str) -> nn.ModuleList:
-            options = {
-                "key_width": settings.key_width,
-                "top_k": settings.top_k,
-                "hops": settings.hops,
-                "edge_channels": EDGE_CHANNELS,
-            }
+
             return nn.ModuleList(
                 Block(
                     width,
@@ -77,7 +75,11 @@ class Stage(nn.Module):
                     attention,
                     m=m,
                     wire_scale=settings.wire_scale,
-                    **options,
+                    key_width=settings.key_width,
+                    top_k=settings.top_k,
+                    hops=settings.hops,
+                    edge_channels=EDGE_CHANNELS,
+                    attention_options=settings.attention_options,
                 )
                 for _ in range(count)
             )
@@ -91,14 +93,14 @@ class Stage(nn.Module):
         self.returns = blocks(settings.returns[number], "none")
         self.spread = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, below, bias=False))
 
-    def rise(self, members: Tensor, level: Level) -> Tensor:
+    def encode(self, members: Tensor, level: Level) -> Tensor:
         """From the members' features to the voxels'."""
         members = self.gather(members).add_(self.place(level.offsets))
         voxels = max_over_groups(members, level.parents, len(level.shapes)) + self.shape(level.shapes)
         return self._through(self.blocks, voxels, level)
 
-    def fall(self, voxels: Tensor, level: Level) -> Tensor:
-        """What each member hears from its voxel."""
+    def decode(self, voxels: Tensor, level: Level) -> Tensor:
+        """What each member receives from its voxel."""
         return self.spread(self._through(self.returns, voxels, level)).index_select(0, level.parents)
 
     @staticmethod
@@ -110,8 +112,19 @@ class Stage(nn.Module):
         return voxels
 
 
-class SceneNetwork(nn.Module):
-    """A U-Net of GPS blocks. Each point keeps features of its own, so a voxel may hold several classes."""
+class SceneNetwork(Network):
+    """A U-Net of GPS blocks. Each point keeps features of its own, so a voxel may hold several classes.
+
+    Attributes:
+        strata: the classes that prediction tells apart by their height over the ground, if any.
+        votes: the passes that prediction averages by default.
+    """
+
+    architecture = "gps-pyramid"
+    settings: PyramidSettings
+    geometry: SceneSettings
+    strata: Strata | None = None
+    votes = 1
 
     def __init__(self, settings: PyramidSettings, geometry: SceneSettings, classes: int) -> None:
         super().__init__()
@@ -120,7 +133,8 @@ class SceneNetwork(nn.Module):
                 f"network.widths, depths and returns each need {len(geometry.voxels)} numbers, "
                 "one for each size in geometry.voxels"
             )
-        self.settings, self.geometry = settings, geometry
+        self.settings = settings
+        self.geometry = geometry
         width = settings.widths[0]
         self.embed = nn.Sequential(
             nn.Linear(point_channels(geometry), width), nn.ReLU(inplace=True), nn.Linear(width, width)
@@ -132,6 +146,19 @@ class SceneNetwork(nn.Module):
         self.head = nn.Sequential(
             nn.Linear(width, 2 * width), nn.ReLU(inplace=True), nn.Linear(2 * width, classes)
         )
+
+    @classmethod
+    def from_description(cls, description: Description) -> Self:
+        settings = PyramidSettings(**description["network"])
+        network = cls(settings, SceneSettings(**description["geometry"]), len(description["classes"]))
+        network.votes = int(description.get("votes", 1))
+        if "strata" in description:
+            network.strata = Strata(**description["strata"])
+            network.strata.check(dict(description["classes"]))
+        return network
+
+    def extras(self) -> Description:
+        return {"votes": self.votes} | ({"strata": asdict(self.strata)} if self.strata else {})
 
     @property
     def _stages(self) -> list[Stage]:
@@ -155,13 +182,12 @@ class SceneNetwork(nn.Module):
         pairs = list(zip(self._stages, pyramid.levels, strict=True))
         features = [self.embed(pyramid.features)]
         for stage, level in pairs:
-            features.append(stage.rise(features[-1], level))
+            features.append(stage.encode(features[-1], level))
         for stage, level in reversed(pairs):
-            features.append(stage.fall(features.pop(), level) + features.pop())
+            features.append(stage.decode(features.pop(), level) + features.pop())
         return self.head(features[0])
 
     def hidden_matrices(self) -> list[Tensor]:
-        """The weights that neither read raw features nor give the answer: Muon's share."""
         inner = [
             part
             for stage in self._stages

@@ -7,14 +7,14 @@ import torch
 from numpy.typing import ArrayLike
 
 from pcloud.cloud import PointCloud
-from pcloud.core.model_file import ModelFile
-from pcloud.core.predictor import Predictor
+from pcloud.core import ModelFile, Predictor, Segmentation
+from pcloud.core.predictor import SKIPPED
 from pcloud.errors import InputError, check_count
 from pcloud.geometry.voxels import voxelise
 from pcloud.progress import Track, silent
 from pcloud.scenes.geometry import ScenePoints, SceneSettings, available_inputs, build_pyramid, scene_points
 from pcloud.scenes.geometry.tiles import tiles
-from pcloud.shapes.predictor.segmenter import SKIPPED, Segmentation
+from pcloud.scenes.model import SceneNetwork
 
 MEMORY = 4.0  # GB
 MARGIN = 6  # the overlap of tiles, in voxels of the coarsest level
@@ -29,11 +29,13 @@ class SceneSegmenter(Predictor):
         strata: the classes that it tells apart by their height over the ground, if any.
     """
 
+    network: SceneNetwork
     geometry: SceneSettings
 
     def __init__(self, file: ModelFile, device: torch.device, backend: Any = None) -> None:
         super().__init__(file, device, backend)
-        self.votes, self.strata = file.votes, file.strata
+        self.votes = self.network.votes
+        self.strata = self.network.strata
 
     def predict(
         self,
@@ -69,10 +71,12 @@ class SceneSegmenter(Predictor):
         margin = MARGIN * self.geometry.voxels[-1]
         parts = list(tiles(scene.points, margin, lambda rows: self._fits(scene.points, rows, memory * 1e9)))
         finite = np.flatnonzero(cloud.finite)
-        labels, scores = np.full(len(cloud), SKIPPED), np.zeros((len(cloud), len(self.names)), np.float32)
+        labels = np.full(len(cloud), SKIPPED)
+        scores = np.zeros((len(cloud), len(self.names)), np.float32)
         passes = iter(track(range(len(parts) * votes), "Labelling"))
         for tile in parts:
-            part, rows = scene.take(tile.rows), finite[tile.core]
+            part = scene.take(tile.rows)
+            rows = finite[tile.core]
             found = sum(
                 self.probabilities(_turned(part, vote)) for vote, _ in zip(range(votes), passes, strict=False)
             )
@@ -80,7 +84,8 @@ class SceneSegmenter(Predictor):
             if self.strata:
                 self.strata.apply(part.points, found, list(self.names))
             found = found[: len(rows)]
-            labels[rows], scores[rows] = np.array(list(self.names))[found.argmax(1)], found
+            labels[rows] = np.array(list(self.names))[found.argmax(1)]
+            scores[rows] = found
         next(passes, None)  # which ends the progress bar
         return Segmentation(labels, scores, dict(self.names), skipped=len(cloud) - len(finite))
 
@@ -98,7 +103,8 @@ class SceneSegmenter(Predictor):
     def _fits(self, points: np.ndarray, rows: np.ndarray, budget: float) -> bool:
         """Whether one pass stays within `budget` bytes. The factors leave room for the allocator."""
         widths = self.network.settings.widths
-        needed, members = len(rows) * (400 + 20 * widths[0] + 12 * len(self.names)), None
+        needed = len(rows) * (400 + 20 * widths[0] + 12 * len(self.names))
+        members = None
         for size, width in zip(self.geometry.voxels, widths, strict=True):
             if needed > budget:
                 return False

@@ -1,20 +1,24 @@
-"""Train a scene segmenter."""
+"""Train or fine-tune a scene segmenter."""
+
+import json
+from dataclasses import asdict
+from typing import Any
 
 import torch
 from torch import Tensor
 from torchmetrics.classification import MulticlassConfusionMatrix
 
-from pcloud.core.model_file import ModelFile
-from pcloud.core.training.optimiser import Optimisation
-from pcloud.core.training.task import LabellingTask, Task
+from pcloud.core import UNLABELLED, FineTuning, LabellingTask, ModelFile, Optimisation, Task, copy_weights
+from pcloud.core.datasets.source import recognise
 from pcloud.errors import InputError, check_count
+from pcloud.io.paths import expanded
+from pcloud.scenes import PyramidSettings, SceneNetwork, SceneSettings
 from pcloud.scenes.datasets.module import SceneBatch
-from pcloud.scenes.geometry import SceneSettings
-from pcloud.scenes.geometry.strata import Strata
-from pcloud.scenes.model import PyramidSettings, SceneNetwork
-from pcloud.shapes.datasets.shapes import UNLABELLED
+from pcloud.scenes.geometry import Strata, input_channels, input_columns
 
 HEAVIEST = 20  # times the weight of the commonest class
+INPUT_WEIGHT = "embed.0.weight"
+OUTPUT_LAYER = "head.2"
 
 
 class SceneSegmentation(LabellingTask):
@@ -31,7 +35,8 @@ class SceneSegmentation(LabellingTask):
 
     def training_step(self, batch: SceneBatch, index: int) -> Tensor:
         logits = self.network(batch.pyramid)
-        loss, labelled = self._loss(logits, batch.labels), (batch.labels != UNLABELLED).sum().clamp(min=1)
+        loss = self._loss(logits, batch.labels)
+        labelled = (batch.labels != UNLABELLED).sum().clamp(min=1)
         self._log(1, train_loss=loss, train_accuracy=(logits.max(1).indices == batch.labels).sum() / labelled)
         return loss
 
@@ -43,8 +48,8 @@ class SceneSegmentation(LabellingTask):
     def on_validation_epoch_end(self) -> None:
         confusion = self.confusion.compute().double()
         self.confusion.reset()
-        right, present = confusion.diagonal(), confusion.sum(1) > 0
-        ious = (right / (confusion.sum(0) + confusion.sum(1) - right))[present]
+        right = confusion.diagonal()
+        ious = (right / (confusion.sum(0) + confusion.sum(1) - right))[confusion.sum(1) > 0]
         self._log(
             1, val_accuracy=right.sum() / confusion.sum().clamp(min=1), val_miou=ious.mean().nan_to_num()
         )
@@ -52,19 +57,22 @@ class SceneSegmentation(LabellingTask):
     def _loss(self, logits: Tensor, labels: Tensor) -> Tensor:
         # Classes go first, so that each operation runs along the long axis.
         logs = logits.float().T.contiguous().log_softmax(0)
-        labelled, labels = (labels != UNLABELLED).float(), labels.clamp(min=0)
-        own, weights = logs.gather(0, labels[None])[0], self.weights[labels] * labelled
+        labelled = (labels != UNLABELLED).float()
+        labels = labels.clamp(min=0)
+        own = logs.gather(0, labels[None])[0]
+        weights = self.weights[labels] * labelled
         smoothed = own.lerp(logs.mean(0), self.label_smoothing) if self.label_smoothing else own
         entropy = -(smoothed * weights).sum() / weights.sum().clamp(min=1e-6)
 
         zeros = logs.new_zeros(len(logs))
-        both, truth = zeros.index_add(0, labels, own.exp() * labelled), zeros.index_add(0, labels, labelled)
+        both = zeros.index_add(0, labels, own.exp() * labelled)
+        truth = zeros.index_add(0, labels, labelled)
         ious = both / ((logs.exp() * labelled).sum(1) + truth - both).clamp(min=1)
         present = truth / (truth + 10)  # a class with a handful of points in the batch counts for less
         return entropy + ((1 - ious) * present).sum() / present.sum().clamp(min=1e-6)
 
 
-def make_scene_task(
+def make_task(
     names: dict[int, str],
     counts: list[int],
     geometry: SceneSettings,
@@ -104,5 +112,53 @@ def make_scene_task(
         check_count("model.votes", votes)
     if strata:
         strata.check(names)
-    file = ModelFile(SceneNetwork(network, geometry, len(names)), names, {}, strata=strata, votes=votes or 1)
-    return SceneSegmentation(file, optimisation, label_smoothing, weights)
+    segmenter = SceneNetwork(network, geometry, len(names))
+    segmenter.strata = strata
+    segmenter.votes = votes or 1
+    return SceneSegmentation(ModelFile(segmenter, names), optimisation, label_smoothing, weights)
+
+
+class SceneFineTuning(FineTuning):
+    """Classes are matched by name. Scans number theirs by shared standards, so a bare id is matched too."""
+
+    def config(self, root: str | None) -> str:
+        found = recognise(expanded(root)).name if root and expanded(root).exists() else ""
+        return found if found in ("semantickitti", "s3dis") else super().config(root)
+
+    def defaults(self) -> dict[str, Any]:
+        """Voxel sizes and inputs suit the data and not the weights, so a config's own stand."""
+        return {"data.geometry": asdict(self.trained.network.geometry)}
+
+    def settings(self, config: Any) -> dict[str, Any]:
+        return {"model.network": asdict(self.trained.network.settings)}
+
+    def transfer(self, new: ModelFile, config: Any) -> list[str]:
+        old = self.trained.network
+        network = new.network
+        known = self.trained.names
+        assert isinstance(old, SceneNetwork) and isinstance(network, SceneNetwork)
+        named = [known.get(label, name) if name == str(label) else name for label, name in new.names.items()]
+        weights = old.state_dict()
+        weights[INPUT_WEIGHT] = _for_inputs(
+            weights[INPUT_WEIGHT], old.geometry.inputs, network.geometry.inputs
+        )
+        copy_weights(weights, network.state_dict(), {OUTPUT_LAYER: (list(known.values()), named)})
+        network.votes = config.model.votes or old.votes
+        remarks = [
+            f"{len({*named} & {*known.values()})} of {len(named)} classes start as --init learned them"
+        ]
+        if old.strata and not network.strata:
+            strata = json.dumps(asdict(old.strata))
+            remarks.append(f"If your classes part at the heights of --init, add --model.strata '{strata}'")
+        return remarks
+
+
+def _for_inputs(weight: torch.Tensor, before: list[str], now: list[str]) -> torch.Tensor:
+    """A scene network's first matrix for other inputs. A new one starts with no effect."""
+    heights, inputs = weight.tensor_split([weight.shape[1] - input_channels(before)], 1)
+    columns = weight.new_zeros(len(weight), input_channels(now))
+    known = input_columns(before)
+    for name, place in input_columns(now).items():
+        if name in known:
+            columns[:, place] = inputs[:, known[name]]
+    return torch.cat([heights, columns], 1)

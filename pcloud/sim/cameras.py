@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pcloud.errors import check_count
+from pcloud.errors import check_counts
 from pcloud.io.episodes import DRIVEN, FREE, STATIC
 from pcloud.sim import shapes
 from pcloud.sim.engine import mujoco
@@ -19,7 +19,7 @@ JITTER = np.radians(8)
 LIGHT = np.array([0.3, -0.45, 0.84])
 AMBIENT = 0.45
 HALF_VIEW = np.sin(np.arctan(0.5))  # the radius of the largest ball in view, over its distance
-MARGIN = 0.05  # metres of room for things to move in
+MARGIN = 0.05  # metres of room for objects to move in
 DRAWN = (np.arange(mujoco.mjNGROUP) < HIDDEN_GROUP).astype(np.uint8)
 
 
@@ -49,11 +49,11 @@ class Cameras:
         target: ArrayLike = (0, 0, 0),
         distance: float = 0.75,
     ) -> None:
-        check_count("cameras", count)
-        check_count("size", size)
+        check_counts("", cameras=count, size=size)
         jitter = np.zeros((3, count)) if rng is None else rng.uniform(-1, 1, (3, count))
         around = FAN * np.linspace(-1, 1, count) * (count > 1) + JITTER * jitter[0]
-        above, middle = ELEVATION + JITTER * jitter[1], (size - 1) / 2
+        above = ELEVATION + JITTER * jitter[1]
+        middle = (size - 1) / 2
         ahead = -np.stack([np.sin(around) * np.cos(above), -np.cos(around) * np.cos(above), np.sin(above)], 1)
         right = np.stack([np.cos(around), np.sin(around), 0 * around], 1)
         places = np.asarray(target) - ahead * distance * (1 + 0.05 * jitter[2, :, None])
@@ -72,12 +72,15 @@ class Cameras:
         ]
         colors = np.array([*(shapes.rgba(model, *look) for look in looks), np.zeros(4)])
         kinds = np.r_[body_kinds(model)[model.geom_bodyid], np.full(model.nflex, FREE), STATIC]
-        self._model, self._colors, self._kinds = model, colors[:, :3], kinds.astype(np.uint8)
+        self._model = model
+        self._colors = colors[:, :3]
+        self._kinds = kinds.astype(np.uint8)
         self._flexes = np.flatnonzero((model.flex_group < HIDDEN_GROUP) & (colors[model.ngeom : -1, 3] > 0))
 
     def shoot(self, data: mujoco.MjData) -> Shot:
         """What the cameras see as `data` was last posed. Like MuJoCo, they skip groups 3 and above."""
-        hits, ranges = np.empty(self._rays.shape[:3], np.int32), np.empty(self._rays.shape[:3])
+        hits = np.empty(self._rays.shape[:3], np.int32)
+        ranges = np.empty(self._rays.shape[:3])
         normals = np.zeros(self._rays.shape)
         for camera, rays in enumerate(self._rays.reshape(len(hits), -1, 3)):
             origin = self.poses[camera, :3, 3].copy()
@@ -89,11 +92,9 @@ class Cameras:
                 for ray, distance, normal in _flex_hits(self._model, data, flex, origin, rays):
                     pixel = camera, *divmod(ray, hits.shape[2])
                     if not 0 <= ranges[pixel] < distance:
-                        hits[pixel], ranges[pixel], normals[pixel] = (
-                            self._model.ngeom + flex,
-                            distance,
-                            normal,
-                        )
+                        hits[pixel] = self._model.ngeom + flex
+                        ranges[pixel] = distance
+                        normals[pixel] = normal
         shades = AMBIENT + (1 - AMBIENT) * (normals @ LIGHT).clip(0, 1)
         colors = np.rint(255 * shades[..., None] * self._colors[hits]).astype(np.uint8)
         return Shot(colors, (ranges.clip(min=0) * self._cosines).astype(np.float32), self._kinds[hits])
@@ -108,7 +109,8 @@ def aim(model: mujoco.MjModel, data: mujoco.MjData) -> tuple[np.ndarray, float]:
     if not len(centres):
         return model.stat.center.copy(), model.stat.extent / 2 / HALF_VIEW
     if DRIVEN not in kinds:  # without a robot nothing has settled, so take in where it will land
-        centres, radii = np.r_[centres, centres * [1, 1, 0]], np.r_[radii, radii]
+        centres = np.r_[centres, centres * [1, 1, 0]]
+        radii = np.r_[radii, radii]
     target = ((centres - radii[:, None]).min(0) + (centres + radii[:, None]).max(0)) / 2
     return target, ((np.linalg.norm(centres - target, axis=1) + radii).max() + MARGIN) / HALF_VIEW
 
@@ -121,7 +123,8 @@ def _flex_hits(
     MuJoCo casts one ray at a time at a flex, so only those that pass through its bounding sphere are tried.
     """
     offsets = data.flexvert_xpos[model.flex_vertadr[flex] :][: model.flex_vertnum[flex]] - origin
-    centre, cable = offsets.mean(0), bool(model.flex_dim[flex] == 1)
+    centre = offsets.mean(0)
+    cable = bool(model.flex_dim[flex] == 1)
     radius = np.linalg.norm(offsets - centre, axis=1).max() + model.flex_radius[flex]
     for ray in np.flatnonzero(np.linalg.norm(np.cross(rays, centre), axis=1) <= radius).tolist():
         normal = np.zeros(3)

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.interpolate import PchipInterpolator
 from scipy.spatial.distance import cdist
 
+from pcloud.sim.objects import LOW, ROUND, Rope, SceneObject
 from pcloud.sim.tabletop import HOME
-from pcloud.sim.things import LOW, ROUND, Rope, Thing
 
 FRAMES = 40
 TOUCH = 0.005  # the fingertips' height when they work on the table
@@ -23,23 +23,24 @@ TRIES = 60
 class Move:
     """One arm's part in an episode."""
 
-    target: Thing | Rope
+    target: SceneObject | Rope
     path: np.ndarray  # (FRAMES, 5) commands
     room: np.ndarray  # (n, 3): x, y and radius of discs that must be free of all but the target
 
 
-Skill = Callable[[Sequence[Thing], Rope, np.random.Generator], Move]
+Skill = Callable[[Sequence[SceneObject], Rope, np.random.Generator], Move]
 
 
-def push(things: Sequence[Thing], rope: Rope, rng: np.random.Generator) -> Move:
-    """Push a low thing off centre along a bent line, and back away."""
-    thing = _pick(things, LOW, rng)
+def push(objects: Sequence[SceneObject], rope: Rope, rng: np.random.Generator) -> Move:
+    """Push a low object off centre along a bent line, and back away."""
+    obj = _pick(objects, LOW, rng)
     heading = rng.uniform(-np.pi, np.pi)
-    ahead, bent = _towards(heading), _towards(heading + rng.uniform(-0.6, 0.6))
+    ahead = _towards(heading)
+    bent = _towards(heading + rng.uniform(-0.6, 0.6))
     opening = rng.uniform(0.01, 0.03) if rng.random() < 0.5 else 0
     width = FINGER + opening / 2
-    aim = thing.place + _towards(heading + np.pi / 2) * rng.uniform(-0.45, 0.45) * thing.size[:2].min()
-    start = aim - ahead * (thing.radius + width + rng.uniform(0.003, 0.02))
+    aim = obj.place + _towards(heading + np.pi / 2) * rng.uniform(-0.45, 0.45) * obj.size[:2].min()
+    start = aim - ahead * (obj.radius + width + rng.uniform(0.003, 0.02))
     middle = aim + ahead * rng.uniform(0, 0.03)
     end = middle + bent * rng.uniform(0.04, 0.09)
     yaw = _nearest(heading + (rng.uniform(-0.2, 0.2) if opening else rng.uniform(-1.5, 1.5)))
@@ -52,19 +53,20 @@ def push(things: Sequence[Thing], rope: Rope, rng: np.random.Generator) -> Move:
         (done + 4, end - bent * 0.02, TOUCH, yaw, opening),
         (done + 12, end - bent * 0.03, 0.1, yaw, opening),
     )
-    # The last stretch is left unchecked, so that now and then one thing is pushed into another.
-    room = [_lane(start, middle, width + 0.005), _lane(thing.place, end, thing.radius * 0.7)]
-    return Move(thing, path, np.vstack([*room, [*(end + bent * 1.5 * thing.radius), -0.01]]))
+    # The last stretch is left unchecked, so that now and then one object is pushed into another.
+    room = [_lane(start, middle, width + 0.005), _lane(obj.place, end, obj.radius * 0.7)]
+    return Move(obj, path, np.vstack([*room, [*(end + bent * 1.5 * obj.radius), -0.01]]))
 
 
-def topple(things: Sequence[Thing], rope: Rope, rng: np.random.Generator) -> Move:
-    """Press on a tall thing near its top until it falls."""
-    thing = _pick(things, ("tower", "bottle"), rng)
-    square = thing.yaw + np.pi * rng.integers(2) + rng.uniform(-0.25, 0.25)
-    heading = rng.uniform(-np.pi, np.pi) if thing.shape in ROUND else square
+def topple(objects: Sequence[SceneObject], rope: Rope, rng: np.random.Generator) -> Move:
+    """Press on a tall object near its top until it falls."""
+    obj = _pick(objects, ("tower", "bottle"), rng)
+    square = obj.yaw + np.pi * rng.integers(2) + rng.uniform(-0.25, 0.25)
+    heading = rng.uniform(-np.pi, np.pi) if obj.shape in ROUND else square
     ahead, yaw = _towards(heading), _nearest(heading)
-    start = thing.place - ahead * (thing.radius + FINGER + rng.uniform(0.01, 0.03))
-    end, height = thing.place + ahead * rng.uniform(0.02, 0.04), thing.size[2] * rng.uniform(1.45, 1.7)
+    start = obj.place - ahead * (obj.radius + FINGER + rng.uniform(0.01, 0.03))
+    end = obj.place + ahead * rng.uniform(0.02, 0.04)
+    height = obj.size[2] * rng.uniform(1.45, 1.7)
     ready, done = rng.integers(4, 10), rng.integers(22, 28)
     path = _through(
         (0, start, height + rng.uniform(0.01, 0.05), yaw, 0),
@@ -72,39 +74,43 @@ def topple(things: Sequence[Thing], rope: Rope, rng: np.random.Generator) -> Mov
         (done, end, height, yaw, 0),
         (FRAMES - 1, end + rng.uniform(-0.04, 0.04, 2), 0.15, yaw, 0),
     )
-    fallen = thing.place + ahead * (2 * thing.size[2] + 0.01)
-    return Move(thing, path, np.vstack([_lane(thing.place, fallen, thing.size[1] + 0.005), [*start, 0]]))
+    fallen = obj.place + ahead * (2 * obj.size[2] + 0.01)
+    return Move(obj, path, np.vstack([_lane(obj.place, fallen, obj.size[1] + 0.005), [*start, 0]]))
 
 
-def carry(things: Sequence[Thing], rope: Rope, rng: np.random.Generator) -> Move:
-    """Grasp a small thing, lift it, turn it and set it down elsewhere."""
-    thing = _pick(things, ("block", "can", "ball"), rng)
-    yaw = _nearest(rng.uniform(-np.pi, np.pi) if thing.shape in ROUND else thing.yaw)
-    end = thing.place + _towards(rng.uniform(-np.pi, np.pi)) * rng.uniform(0.08, 0.15)
-    turn, width = rng.choice([-1, 1]) * rng.uniform(0.7, 1.3), 2 * thing.size[1]
-    path = _fetch(thing.place, end, yaw, turn, width, TOUCH, rng.uniform(0.04, 0.08), rng)
-    return Move(thing, path, _lane(thing.place, end, max(thing.radius, width / 2 + 0.026) + 0.004))
+def carry(objects: Sequence[SceneObject], rope: Rope, rng: np.random.Generator) -> Move:
+    """Grasp a small object, lift it, turn it and set it down elsewhere."""
+    obj = _pick(objects, ("block", "can", "ball"), rng)
+    yaw = _nearest(rng.uniform(-np.pi, np.pi) if obj.shape in ROUND else obj.yaw)
+    end = obj.place + _towards(rng.uniform(-np.pi, np.pi)) * rng.uniform(0.08, 0.15)
+    turn = rng.choice([-1, 1]) * rng.uniform(0.7, 1.3)
+    width = 2 * obj.size[1]
+    path = _fetch(obj.place, end, yaw, turn, width, TOUCH, rng.uniform(0.04, 0.08), rng)
+    return Move(obj, path, _lane(obj.place, end, max(obj.radius, width / 2 + 0.026) + 0.004))
 
 
-def drag(things: Sequence[Thing], rope: Rope, rng: np.random.Generator) -> Move:
+def drag(objects: Sequence[SceneObject], rope: Rope, rng: np.random.Generator) -> Move:
     """Pinch the rope and pull it aside."""
     link = rng.integers(len(rope.nodes) - 1)
-    start, (x, y) = rope.nodes[link : link + 2].mean(0), rope.nodes[link + 1] - rope.nodes[link]
+    start = rope.nodes[link : link + 2].mean(0)
+    x, y = rope.nodes[link + 1] - rope.nodes[link]
     along = np.arctan2(y, x)
     end = start + _towards(along + rng.choice([-1, 1]) * rng.uniform(0.9, 2.2)) * rng.uniform(0.09, 0.15)
-    turn, lift = rng.uniform(-0.4, 0.4), rng.uniform(0.012, 0.04)
+    turn = rng.uniform(-0.4, 0.4)
+    lift = rng.uniform(0.012, 0.04)
     path = _fetch(start, end, _nearest(along), turn, 2 * rope.radius, 0.003, lift, rng)
     return Move(rope, path, _lane(start, end, 0.04))
 
 
-def sweep(things: Sequence[Thing], rope: Rope, rng: np.random.Generator) -> Move:
+def sweep(objects: Sequence[SceneObject], rope: Rope, rng: np.random.Generator) -> Move:
     """Push into the rope's side with closed fingers."""
     node = rng.integers(3, len(rope.nodes) - 3)
     x, y = rope.nodes[node + 1] - rope.nodes[node - 1]
     heading = np.arctan2(y, x) + rng.choice([-1, 1]) * rng.uniform(1.2, 1.9)
     ahead, yaw = _towards(heading), _nearest(heading)
     start = rope.nodes[node] - ahead * rng.uniform(0.035, 0.05)
-    end, done = rope.nodes[node] + ahead * rng.uniform(0.07, 0.11), rng.integers(25, 31)
+    end = rope.nodes[node] + ahead * rng.uniform(0.07, 0.11)
+    done = rng.integers(25, 31)
     path = _through(
         (0, start, rng.uniform(0.04, 0.09), yaw, 0),
         (rng.integers(4, 9), start, 0.003, yaw, 0),
@@ -126,7 +132,9 @@ PAIRS: tuple[tuple[Skill, Skill], ...] = (
 )
 
 
-def demonstrate(things: Sequence[Thing], rope: Rope, number: int, rng: np.random.Generator) -> np.ndarray:
+def demonstrate(
+    objects: Sequence[SceneObject], rope: Rope, number: int, rng: np.random.Generator
+) -> np.ndarray:
     """(FRAMES, 2, 5) commands for the `number`-th pair of skills.
 
     A skill for which the layout has no room gives way to another. An arm with nothing to do waits aside.
@@ -134,7 +142,7 @@ def demonstrate(things: Sequence[Thing], rope: Rope, number: int, rng: np.random
     first, second = PAIRS[number % len(PAIRS)]
     alone = None
     for wanted in ((first, second), (first, push), (carry, push), (drag, push), (push, push)):
-        leads, follows = (_feasible(skill, things, rope, rng) for skill in wanted)
+        leads, follows = (_feasible(skill, objects, rope, rng) for skill in wanted)
         for lead in leads:
             alone = alone or lead
             for follow in follows:
@@ -146,10 +154,12 @@ def demonstrate(things: Sequence[Thing], rope: Rope, number: int, rng: np.random
     return script
 
 
-def _feasible(skill: Skill, things: Sequence[Thing], rope: Rope, rng: np.random.Generator) -> list[Move]:
-    discs = [(rope, *node, rope.radius) for node in rope.nodes] + [(t, *t.place, t.radius) for t in things]
+def _feasible(
+    skill: Skill, objects: Sequence[SceneObject], rope: Rope, rng: np.random.Generator
+) -> list[Move]:
+    discs = [(rope, *node, rope.radius) for node in rope.nodes] + [(t, *t.place, t.radius) for t in objects]
     moves = []
-    for move in (skill(things, rope, rng) for _ in range(TRIES)):
+    for move in (skill(objects, rope, rng) for _ in range(TRIES)):
         others = np.array([disc for owner, *disc in discs if owner is not move.target])
         clear = cdist(move.room[:, :2], others[:, :2]) > move.room[:, 2:] + others[:, 2]
         if clear.all() and (np.abs(move.room[:, :2]) < EDGE).all():
@@ -181,7 +191,9 @@ def _fetch(
     lift: float,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    wide, tight, down = width + 0.026, width - SQUEEZE, rng.integers(5, 9)
+    wide = width + 0.026
+    tight = width - SQUEEZE
+    down = rng.integers(5, 9)
     there = rng.integers(24, 29)
     return _through(
         (0, start, rng.uniform(0.06, 0.1), yaw, wide),
@@ -200,12 +212,13 @@ def _through(*keys: tuple[float | np.integer, np.ndarray, float, float, float]) 
     """A smooth path through keys of frame, place, height, yaw and opening, which overshoots none."""
     rows = np.array([[frame, *place, *rest] for frame, place, *rest in keys])
     # Repeating the first and last pose makes the path start and end at rest.
-    times, poses = np.r_[-1, rows[:, 0], 2 * FRAMES], rows[[0, *range(len(rows)), -1], 1:]
+    times = np.r_[-1, rows[:, 0], 2 * FRAMES]
+    poses = rows[[0, *range(len(rows)), -1], 1:]
     return PchipInterpolator(times, poses)(np.arange(FRAMES))
 
 
-def _pick(things: Sequence[Thing], shapes: Sequence[str], rng: np.random.Generator) -> Thing:
-    fitting = [thing for thing in things if thing.shape in shapes]
+def _pick(objects: Sequence[SceneObject], shapes: Sequence[str], rng: np.random.Generator) -> SceneObject:
+    fitting = [obj for obj in objects if obj.shape in shapes]
     return fitting[rng.integers(len(fitting))]
 
 

@@ -1,4 +1,4 @@
-"""Run a user's MJCF scene: its robots reach for its loose things and sweep through them."""
+"""Run a user's MJCF scene: its robots reach for its loose objects and sweep through them."""
 
 from collections.abc import Iterator
 
@@ -12,14 +12,17 @@ from pcloud.sim.servos import Servos
 SETTLING_FRAMES = 8
 SPEED = 0.025  # of a hand, in metres a frame
 TURN = 0.15  # the most that a joint's target changes in a frame
-BEFORE, BEYOND = 0.08, 0.08  # where a sweep starts and ends, in metres from its thing
+BEFORE, BEYOND = 0.08, 0.08  # where a sweep starts and ends, in metres from its object
 
 
 class OwnScene:
-    """One run of a model from its first keyframe, if any, with its loose things moved a little."""
+    """One run of a model from its first keyframe, if any, with its loose objects moved a little."""
 
     def __init__(self, model: mujoco.MjModel, rng: np.random.Generator) -> None:
-        self.model, self.data, self.kinds, self._rng = model, mujoco.MjData(model), body_kinds(model), rng
+        self.model = model
+        self.data = mujoco.MjData(model)
+        self.kinds = body_kinds(model)
+        self._rng = rng
         self._steps = max(1, round(FRAME_TIME / model.opt.timestep))
         self.dt = round(self._steps * model.opt.timestep, 9)
         if model.nkey:
@@ -39,18 +42,18 @@ class OwnScene:
 
     def step(self) -> None:
         """Advance by one frame."""
-        model, data = self.model, self.data
-        targets, mocap = self._servos.targets.copy(), data.mocap_pos.copy()
+        targets = self._servos.targets.copy()
+        mocap = self.data.mocap_pos.copy()
         for geoms, goals in self._hands:
-            way = next(goals) - data.geom_xpos[geoms].mean(0)
+            way = next(goals) - self.data.geom_xpos[geoms].mean(0)
             way *= min(1, SPEED / (np.linalg.norm(way) + 1e-9))
-            if (handle := self._handles[model.geom_bodyid[geoms[0]]]) >= 0:
+            if (handle := self._handles[self.model.geom_bodyid[geoms[0]]]) >= 0:
                 mocap[handle] += way
                 continue
-            jacobian = np.zeros((3, model.nv))
+            jacobian = np.zeros((3, self.model.nv))
             for geom in geoms:
                 part = np.zeros_like(jacobian)
-                mujoco.mj_jacGeom(model, data, part, None, geom)
+                mujoco.mj_jacGeom(self.model, self.data, part, None, geom)
                 jacobian += part / len(geoms)
             arm = jacobian[:, self._servos.dofs]
             change = arm.T @ np.linalg.solve(arm @ arm.T + 1e-3 * np.eye(3), way)
@@ -58,19 +61,20 @@ class OwnScene:
         self._advance(self._servos.limited(targets, 2 * TURN), mocap)
 
     def _advance(self, targets: np.ndarray, mocap: np.ndarray) -> None:
-        model, data = self.model, self.data
+        data = self.data
         joints = np.linspace(self._servos.targets, targets, self._steps + 1)[1:]
         handles = np.linspace(data.mocap_pos, mocap, self._steps + 1)[1:]
         for joint, handle in zip(joints, handles, strict=True):
             self._servos.drive(joint)
             data.mocap_pos[:] = handle
-            mujoco.mj_step(model, data)
+            mujoco.mj_step(self.model, data)
         check_stable(data)
-        mujoco.mj_fwdPosition(model, data)
+        mujoco.mj_fwdPosition(self.model, data)
 
     def _scatter(self) -> None:
         """Shift each free body by up to 3 cm, unless that drives it into something."""
-        model, data = self.model, self.data
+        model = self.model
+        data = self.data
         loose = (model.jnt_type == int(mujoco.mjtJoint.mjJNT_FREE)) & (self.kinds[model.jnt_bodyid] == FREE)
         allowed = self._overlap() + 1e-4
         for address in model.jnt_qposadr[loose]:
@@ -86,27 +90,29 @@ class OwnScene:
 
     def _fingertips(self) -> list[np.ndarray]:
         """For each robot or mocap body, the geoms of its last links that have any."""
-        model, bodies = self.model, self.model.geom_bodyid
-        robots, beyond = model.body_rootid[bodies], joints_beyond(model)[bodies]
+        bodies = self.model.geom_bodyid
+        robots = self.model.body_rootid[bodies]
+        beyond = joints_beyond(self.model)[bodies]
         driven = self.kinds[bodies] == DRIVEN
         members = (driven & (robots == robot) for robot in np.unique(robots[driven]))
         return [np.flatnonzero(own & (beyond == beyond[own].min())) for own in members]
 
     def _goals(self, geoms: np.ndarray) -> Iterator[np.ndarray]:
-        """A goal for each frame. A hand leaves a thing alone if another is nearer to it."""
-        model, data, rng = self.model, self.data, self._rng
-        loose = np.flatnonzero((self.kinds == FREE) & (model.body_mass > 0))
+        """A goal for each frame. A hand leaves an object alone if another is nearer to it."""
+        data = self.data
+        rng = self._rng
+        loose = np.flatnonzero((self.kinds == FREE) & (self.model.body_mass > 0))
         home = data.geom_xpos[geoms].mean(0)
         while True:
             stops = [home + rng.uniform(-0.08, 0.08, 3) * [1, 1, 0.3]]
             hand = data.geom_xpos[geoms].mean(0)
             if len(loose):
-                thing = data.xipos[rng.choice(loose)].copy()
-                distances = [np.linalg.norm(data.geom_xpos[own].mean(0) - thing) for own, _ in self._hands]
-                if np.linalg.norm(hand - thing) <= min(distances) + 1e-9:
-                    heading = np.arctan2(*(thing - hand)[1::-1]) + rng.uniform(-0.8, 0.8)
+                obj = data.xipos[rng.choice(loose)].copy()
+                distances = [np.linalg.norm(data.geom_xpos[own].mean(0) - obj) for own, _ in self._hands]
+                if np.linalg.norm(hand - obj) <= min(distances) + 1e-9:
+                    heading = np.arctan2(*(obj - hand)[1::-1]) + rng.uniform(-0.8, 0.8)
                     ahead = np.array([np.cos(heading), np.sin(heading), 0])
-                    stops = [thing - BEFORE * ahead, thing + BEYOND * ahead, *stops]
+                    stops = [obj - BEFORE * ahead, obj + BEYOND * ahead, *stops]
             for stop in stops:
                 yield from np.linspace(hand, stop, int(np.linalg.norm(stop - hand) / (0.8 * SPEED)) + 3)[1:]
                 hand = stop

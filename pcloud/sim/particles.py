@@ -87,7 +87,10 @@ class Surface:
     """The triangles of one geom, or of one flex with the ids of their corners."""
 
     def __init__(self, patch: Patch, corners: np.ndarray, *, cable_radius: float = 0) -> None:
-        self.patch, self.kind, self.corners, self.cable = patch, patch.kind, corners, cable_radius > 0
+        self.patch = patch
+        self.kind = patch.kind
+        self.corners = corners
+        self.cable = cable_radius > 0
         first, second = corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0]
         areas = np.linalg.norm(np.cross(first, second), axis=1) / 2
         self.areas = np.cumsum(areas + 2 * np.pi * cable_radius * np.linalg.norm(first, axis=1))
@@ -118,7 +121,7 @@ def _rigid_surfaces(model: mujoco.MjModel, kinds: np.ndarray) -> list[Surface]:
     surfaces = []
     for geom in np.flatnonzero(shown).tolist():
         body = model.geom_bodyid[geom]
-        if kinds[body] == FREE:  # a rope's links are one thing
+        if kinds[body] == FREE:  # a rope's links are one object
             body = np.argmax(model.body_treeid == model.body_treeid[body])
         patch = Patch(kinds[body], body, colors[geom][:3], np.empty((0, 3)), geom)
         surfaces.append(Surface(patch, shapes.triangles(model, geom)))
@@ -139,7 +142,7 @@ def _soft_surfaces(model: mujoco.MjModel, data: mujoco.MjData) -> list[Surface]:
 def _scatter(
     model: mujoco.MjModel, data: mujoco.MjData, surfaces: list[Surface], count: int, rng: np.random.Generator
 ) -> list[Patch]:
-    """Sample by area, and draw again for points that another part of the same thing hides."""
+    """Sample by area, and draw again for points that another part of the same object hides."""
     areas = np.array([surface.areas[-1] for surface in surfaces])
     solids = [surface.patch for surface in surfaces if surface.patch.geom >= 0]
     found: list[list[Patch]] = [[] for _ in surfaces]
@@ -163,7 +166,8 @@ def _exposed(model: mujoco.MjModel, data: mujoco.MjData, patch: Patch, solids: l
         return patch
     gaps = np.linalg.norm(data.geom_xpos[others] - data.geom_xpos[patch.geom], axis=1)
     reach = np.where(model.geom_rbound > 0, model.geom_rbound, np.inf)  # a plane has no bound
-    points, hidden = patch.positions(data), np.zeros(len(patch.local), bool)
+    points = patch.positions(data)
+    hidden = np.zeros(len(patch.local), bool)
     for geom in others[gaps < reach[others] + reach[patch.geom]]:
         hidden |= shapes.inside(
             model, geom, (points - data.geom_xpos[geom]) @ data.geom_xmat[geom].reshape(3, 3)

@@ -66,7 +66,10 @@ class Simulation:
         check_count("cameras", cameras, 0)
         check_count("image_size", image_size)
         self.cameras, self.image_size = int(cameras), int(image_size)
-        self.split, self.particles, self.seed, self.scene = split, int(particles), int(seed), scene
+        self.split = split
+        self.particles = int(particles)
+        self.seed = int(seed)
+        self.scene = scene
         self._model = None if scene is None else load_model(scene)
 
     def episode(self, number: int) -> Episode:
@@ -133,10 +136,12 @@ class Simulation:
 
     def _tabletop(self, key: list[int], number: int, count: int) -> Take:
         world = Tabletop(self.particles, key)
-        script = demonstrate(world.things, world.rope, number, np.random.default_rng(key))
+        script = demonstrate(world.objects, world.rope, number, np.random.default_rng(key))
         world.place(script[0])
         cameras = self._cameras(world.model, key, count) if count else None
-        frames, actions, shots = [], [], []
+        frames = []
+        actions = []
+        shots = []
         for frame, command in enumerate(script):
             frames.append(world.step(command) if frame else world.positions())
             actions.append(world.command)
@@ -154,7 +159,9 @@ class Simulation:
         if count:
             target, distance = aim(world.model, world.data)
             cameras = self._cameras(world.model, key, count, target=target, distance=distance)
-        frames, actions, shots = [], [], []
+        frames = []
+        actions = []
+        shots = []
         for frame in range(FRAMES):
             if frame:
                 world.step()

@@ -37,7 +37,8 @@ class Robot:
             raise InputError(f"{path}: it has no hinge or slide joints; name a robot's file")
         self.joints = [model.joint(joint).name or f"joint{joint}" for joint in joints]
         self._addresses = model.jnt_qposadr[joints]
-        kinds, rng = np.where(moving, DRIVEN, NO_PARTICLES), np.random.default_rng(seed)
+        kinds = np.where(moving, DRIVEN, NO_PARTICLES)
+        rng = np.random.default_rng(seed)
         self._particles = Particles(model, self._data, kinds, particles, rng, flexes=False)
         self.colors = self._particles.colors
 

@@ -1,4 +1,4 @@
-"""Which bodies of a model are scenery, robots, grippers and loose things."""
+"""Which bodies of a model are scenery, robots, grippers and loose objects."""
 
 import numpy as np
 

@@ -12,7 +12,8 @@ class Servos:
     """Actuators on one hinge or slide follow `targets`. Others swing slowly through their control range."""
 
     def __init__(self, model: mujoco.MjModel, data: mujoco.MjData, rng: np.random.Generator) -> None:
-        self._model, self._data = model, data
+        self._model = model
+        self._data = data
         on_joints = np.flatnonzero(model.actuator_trntype == int(mujoco.mjtTrn.mjTRN_JOINT))
         simple = np.isin(model.jnt_type[model.actuator_trnid[on_joints, 0]], SIMPLE_JOINTS)
         own = on_joints[simple & (model.actuator_gainprm[on_joints, 0] != 0)]
@@ -24,7 +25,8 @@ class Servos:
         self._bias = (model.actuator_biasprm[own, :3] * affine[:, None]).T
         self._range = np.where(model.jnt_limited[joints, None], model.jnt_range[joints], [-np.inf, np.inf]).T
         self._others = np.setdiff1d(np.flatnonzero(model.actuator_ctrllimited), self._controls)
-        self._rest, self._rates = data.ctrl[self._others], rng.uniform(0.5, 1.5, len(self._others))
+        self._rest = data.ctrl[self._others]
+        self._rates = rng.uniform(0.5, 1.5, len(self._others))
         self._far = rng.uniform(*model.actuator_ctrlrange[self._others].T)
         self.targets = data.qpos[self._addresses]
 
@@ -35,9 +37,11 @@ class Servos:
 
     def drive(self, targets: np.ndarray) -> None:
         """Set the controls for one step of the physics."""
-        data, (offset, stiffness, damping) = self._data, self._bias
+        data = self._data
+        offset, stiffness, damping = self._bias
         self.targets = targets
-        error, speed = targets - data.qpos[self._addresses], data.qvel[self.dofs]
+        error = targets - data.qpos[self._addresses]
+        speed = data.qvel[self.dofs]
         rate = min(BANDWIDTH, 0.2 / self._model.opt.timestep)
         torque = (rate**2 * error - 2 * rate * speed) / self._model.dof_invweight0[self.dofs]
         torque += data.qfrc_bias[self.dofs] - data.qfrc_gravcomp[self.dofs]

@@ -14,7 +14,9 @@ SKIN = 0.97  # a point nearer to a surface than this is on it: curved surfaces a
 
 def triangles(model: mujoco.MjModel, geom: int) -> np.ndarray:
     """(F, 3, 3) corners in the geom's frame. An endless plane is cut to the size of the scene."""
-    shape, size, asset = Shape(model.geom_type[geom]), model.geom_size[geom], model.geom_dataid[geom]
+    shape = Shape(model.geom_type[geom])
+    size = model.geom_size[geom]
+    asset = model.geom_dataid[geom]
     if shape in (Shape.mjGEOM_MESH, Shape.mjGEOM_SDF):
         faces = model.mesh_face[model.mesh_faceadr[asset] :][: model.mesh_facenum[asset]]
         return model.mesh_vert[model.mesh_vertadr[asset] + faces].astype(float)
@@ -36,7 +38,8 @@ def triangles(model: mujoco.MjModel, geom: int) -> np.ndarray:
 
 def inside(model: mujoco.MjModel, geom: int, points: np.ndarray) -> np.ndarray:
     """Which of (n, 3) points in the geom's frame it hides. Only primitive solids hide any."""
-    shape, size = Shape(model.geom_type[geom]), SKIN * model.geom_size[geom]
+    shape = Shape(model.geom_type[geom])
+    size = SKIN * model.geom_size[geom]
     x, y, z = np.abs(points).T
     if shape == Shape.mjGEOM_BOX:
         return (x < size[0]) & (y < size[1]) & (z < size[2])
@@ -69,7 +72,8 @@ def rgba(model: mujoco.MjModel, own: np.ndarray, material: int) -> np.ndarray:
     color = np.array(model.mat_rgba[material] if np.allclose(own, GREY) else own)
     texture = model.mat_texid[material, mujoco.mjtTextureRole.mjTEXROLE_RGB]
     if texture >= 0:
-        pixels, channels = model.tex_width[texture] * model.tex_height[texture], model.tex_nchannel[texture]
+        pixels = model.tex_width[texture] * model.tex_height[texture]
+        channels = model.tex_nchannel[texture]
         values = model.tex_data[model.tex_adr[texture] :][: pixels * channels].reshape(pixels, channels)
         color[:3] *= values[:: pixels // 4099 + 1, :3].mean(0) / 255
     return np.clip(color, 0, 1)

@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike
 from pcloud.errors import InputError
 from pcloud.io.episodes import DRIVEN
 from pcloud.sim.engine import FRAME_TIME, SCENES, check_stable, mujoco
+from pcloud.sim.objects import furnish
 from pcloud.sim.particles import Particles
 from pcloud.sim.roles import body_kinds
-from pcloud.sim.things import furnish
 
 # A command has a row for each arm, left then right: the fingertips' x, y and z, their yaw, their opening.
 HOME = np.array([[-0.2, 0, 0.16, 0, 0], [0.2, 0, 0.16, 0, 0]])
@@ -22,9 +22,9 @@ SETTLING_FRAMES = 4
 
 
 class Tabletop:
-    """Two arms over a table with things and a rope, seen as particles. Lengths are in metres, with z up.
+    """Two arms over a table with objects and a rope, seen as particles. Lengths are in metres, with z up.
 
-    After `reset`, `kinds`, `colors` and `bodies` describe the particles, `things` and `rope` the layout,
+    After `reset`, `kinds`, `colors` and `bodies` describe the particles, `objects` and `rope` the layout,
     and `command` the grippers. `model` and `data` are MuJoCo's.
     """
 
@@ -38,7 +38,8 @@ class Tabletop:
         """Lay out a new scene, which the number of particles does not affect, and return `positions()`."""
         layout, sampling = np.random.default_rng(seed).spawn(2)
         spec = mujoco.MjSpec.from_file(str(SCENES / "tabletop.xml"))
-        self.things, self.rope = furnish(spec, layout)
+        self.objects, self.rope = furnish(spec, layout)
+        self.things = self.objects  # its released name
         self.model = model = spec.compile()
         self.data, self._preview = mujoco.MjData(model), mujoco.MjData(model)
         self._addresses = model.jnt_qposadr[model.actuator_trnid[:, 0]]
@@ -48,7 +49,8 @@ class Tabletop:
         for _ in range(SETTLING_FRAMES):
             self._advance(HOME)
         self._particles = Particles(model, self.data, body_kinds(model), self._count, sampling)
-        self.kinds, self.colors = self._particles.kinds, self._particles.colors
+        self.kinds = self._particles.kinds
+        self.colors = self._particles.colors
         self.bodies = self._particles.bodies
         return self.positions()
 
@@ -87,8 +89,10 @@ class Tabletop:
         return found
 
     def _advance(self, command: np.ndarray) -> None:
-        model, data = self.model, self.data
-        start, end = self._joints(self.command), self._joints(command)
+        model = self.model
+        data = self.data
+        start = self._joints(self.command)
+        end = self._joints(command)
         steps = round(self.dt / model.opt.timestep)
         # A servo trails a moving target by kv / kp seconds, so the target runs ahead by as much.
         lead = model.actuator_biasprm[:, 2] / model.actuator_biasprm[:, 1] / self.dt

@@ -1,7 +1,7 @@
 """Say what the cameras will see."""
 
 from dataclasses import replace
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -9,17 +9,17 @@ from numpy.typing import ArrayLike
 from torch.nn.functional import pad
 from torch.utils._pytree import tree_map_only
 
-from pcloud.core.model_file import ModelFile
-from pcloud.core.predictor import Predictor
-from pcloud.dynamics.predictor import Simulator
+from pcloud.core import ModelFile, Predictor
+from pcloud.dynamics.predictor import DynamicsModel
 from pcloud.errors import InputError
 from pcloud.io.episodes import DRIVEN, FREE, STATIC
 from pcloud.io.rgbd import Video
 from pcloud.io.rgbd.calibration import as_intrinsics, as_poses
+from pcloud.io.rgbd.lifting import unproject
 from pcloud.progress import Track, silent
-from pcloud.video.geometry import Sight, SightSettings, see
-from pcloud.video.geometry.inputs import lift, moved_poses
-from pcloud.video.model.rendering import draw, place_dots
+from pcloud.video.geometry import RgbdInputs, RgbdSettings, moved_poses, preprocess
+from pcloud.video.model.network import VisualNetwork
+from pcloud.video.model.rendering import draw, place_splats
 
 JUMP = 2.0  # metres that no robot covers in a frame
 
@@ -30,20 +30,20 @@ class Prediction(NamedTuple):
     colors: np.ndarray  # (T, V, H, W, 3) bytes
     depths: np.ndarray  # (T, V, H, W) metres; 0 where there is nothing
     positions: np.ndarray  # (T, N, 3), in the order of `video.depths[-1] > 0`
-    kinds: np.ndarray  # (N,): 0 a thing, 1 scenery, 2 the robot
+    kinds: np.ndarray  # (N,): 0 an object, 1 scenery, 2 the robot
     particle_colors: np.ndarray  # (N, 3) in 0..1, as last seen
 
 
 class Particles(NamedTuple):
-    """The things' pixels, the scenery thinned, and the robot's points, as `dynamics.rollout` takes them."""
+    """The objects' pixels, the scenery thinned, and the robot's points, as `dynamics.rollout` takes them."""
 
     history: np.ndarray  # (2, n, 3)
     kinds: np.ndarray
     features: np.ndarray
-    colors: np.ndarray  # (n, 3) in 0..1; grey for all but the things
+    colors: np.ndarray  # (n, 3) in 0..1; grey for all but the objects
 
 
-class VisualSimulator(Predictor):
+class VisualDynamicsModel(Predictor):
     """A model of dynamics that reads RGB-D frames. Get one from `pcloud.load`.
 
     Attributes:
@@ -52,12 +52,14 @@ class VisualSimulator(Predictor):
         dynamics: its Interlacer, which moves what `particles` gives without drawing it.
     """
 
-    geometry: SightSettings
+    network: VisualNetwork
+    geometry: RgbdSettings
 
     def __init__(self, file: ModelFile, device: torch.device, backend: Any = None) -> None:
         super().__init__(file, device, backend)
-        self.dynamics = Simulator(replace(file, network=self.network.interlacer), device, backend)
-        self.history, self.dt = self.dynamics.history, self.dynamics.dt
+        self.dynamics = DynamicsModel(replace(file, network=self.network.interlacer), device, backend)
+        self.history = self.dynamics.history
+        self.dt = self.dynamics.dt
         self._share(self.geometry)
 
     @torch.inference_mode()
@@ -82,9 +84,10 @@ class VisualSimulator(Predictor):
             track: reports the progress over the steps.
 
         Raises:
-            InputError: the arguments do not fit each other or the model, or the rollout stops being finite.
+            InputError: the arguments do not fit each other or the model.
+            DivergenceError: the rollout stops being finite.
         """
-        sight = self._see(video)
+        inputs = self._preprocess(video)
         script = self.dynamics.check_script(script, video.robot.shape[1])
         if script.ndim == 4:
             raise InputError("a visual rollout takes one script; for a batch, use particles() and dynamics")
@@ -95,25 +98,33 @@ class VisualSimulator(Predictor):
             )
         cameras, places = _viewpoints(video, len(script), poses, intrinsics)
         path, lenses, views = map(
-            self._tensor, (script - sight.origin, cameras, moved_poses(places, sight.origin))
+            self._tensor, (script - inputs.origin, cameras, moved_poses(places, inputs.origin))
         )
-        free, pixels, valid = len(sight.things.cells), sight.dots.pixels.cpu().numpy(), video.depths[-1] > 0
-        moving = None if still or not free or not len(script) else self.network([sight], [path])
+        free = len(inputs.objects.cells)
+        pixels = inputs.splats.pixels.cpu().numpy()
+        valid = video.depths[-1] > 0
+        moving = None if still or not free or not len(script) else self.network([inputs], [path])
 
-        kinds, rows = np.full(valid.sum(), STATIC), valid.cumsum()[pixels] - 1
-        kinds[rows[:free]], kinds[rows[free:]] = FREE, DRIVEN
-        start = lift(video.depths[-1], video.intrinsics, moved_poses(video.poses[-1], sight.origin))[valid]
+        kinds = np.full(valid.sum(), STATIC)
+        rows = valid.cumsum()[pixels] - 1
+        kinds[rows[:free]] = FREE
+        kinds[rows[free:]] = DRIVEN
+        start = unproject(video.depths[-1], video.intrinsics, moved_poses(video.poses[-1], inputs.origin))[
+            valid
+        ]
         size = len(script), len(lenses), *valid.shape[1:]
-        colors, depths = path.new_empty(*size, 3, dtype=torch.uint8), path.new_empty(size)
-        dots = path.new_empty(len(script), len(rows), 3)
-        for step in track(range(len(script)), "Rolling out"):
-            things = next(moving)[0] if moving else pad(sight.dots.points[:free], (0, 1), value=1.0)
-            points, tints = place_dots(sight, things[None], path[step, None])
-            pictures = draw(sight, points, tints, lenses, views[step, None])
-            colors[step] = (255 * pictures.colors).round().clamp(0, 255)
-            depths[step], dots[step] = pictures.depths, points[0]
-        positions = np.tile(start + sight.origin, (len(script), 1, 1))
-        positions[:, rows] = dots.cpu().numpy() + sight.origin
+        colors = path.new_empty(*size, 3, dtype=torch.uint8)
+        depths = path.new_empty(size)
+        splats = path.new_empty(len(script), len(rows), 3)
+        for step in track(range(len(script)), "RolloutTask out"):
+            objects = next(moving)[0] if moving else pad(inputs.splats.points[:free], (0, 1), value=1.0)
+            points, tints = place_splats(inputs, objects[None], path[step, None])
+            rendered = draw(inputs, points, tints, lenses, views[step, None])
+            colors[step] = (255 * rendered.colors).round().clamp(0, 255)
+            depths[step] = rendered.depths
+            splats[step] = points[0]
+        positions = np.tile(start + inputs.origin, (len(script), 1, 1))
+        positions[:, rows] = splats.cpu().numpy() + inputs.origin
         return Prediction(
             colors.cpu().numpy(),
             depths.cpu().numpy(),
@@ -125,25 +136,24 @@ class VisualSimulator(Predictor):
     @torch.inference_mode()
     def particles(self, video: Video) -> Particles:
         """What the network makes of a video's last two frames."""
-        sight = self._see(video)
-        history, kinds, features = (part.cpu().numpy() for part in self.network.particles(sight))
-        colors, free = np.full((len(kinds), 3), 0.5, np.float32), len(sight.things.cells)
-        colors[:free] = sight.dots.colors[:free].cpu().numpy()
-        return Particles(history + sight.origin, kinds, features, colors)
+        inputs = self._preprocess(video)
+        history, kinds, features = (part.cpu().numpy() for part in self.network.particles(inputs))
+        colors = np.full((len(kinds), 3), 0.5, np.float32)
+        free = len(inputs.objects.cells)
+        colors[:free] = inputs.splats.colors[:free].cpu().numpy()
+        return Particles(history + inputs.origin, kinds, features, colors)
 
-    def predict(self, *arguments: Any, **options: Any) -> NoReturn:
-        """Refuse, since this model labels nothing."""
-        raise InputError("this is a visual model of dynamics; call rollout(video, script)")
-
-    def _see(self, video: Video) -> Sight:
+    def _preprocess(self, video: Video) -> RgbdInputs:
         if not isinstance(video, Video):
             raise InputError(f"a visual model starts from a pcloud.Video, not from a {type(video).__name__}")
         self.dynamics.check_dt(video.dt)
         self.geometry.__post_init__()  # the user may have changed it
         self._share(self.geometry)
-        return tree_map_only(torch.Tensor, lambda part: part.to(self.device), see(video, self.geometry))
+        return tree_map_only(
+            torch.Tensor, lambda part: part.to(self.device), preprocess(video, self.geometry)
+        )
 
-    def _share(self, geometry: SightSettings) -> None:
+    def _share(self, geometry: RgbdSettings) -> None:
         self.network.geometry = self.network.interlacer.geometry = self.dynamics.geometry = geometry
 
     def _tensor(self, array: np.ndarray) -> torch.Tensor:

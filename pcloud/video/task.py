@@ -6,61 +6,59 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, pad
 
-from pcloud.core.model_file import ModelFile
-from pcloud.core.training.optimiser import Optimisation
-from pcloud.core.training.task import Task
+from pcloud.core import ModelFile, Optimisation, Task
 from pcloud.dynamics.geometry import Motion
-from pcloud.dynamics.task import Rolling
-from pcloud.ops import Pictures
+from pcloud.dynamics.task import RolloutTask
+from pcloud.ops import RenderOutput
+from pcloud.video import RgbdSettings, VisualNetwork, VisualSettings
 from pcloud.video.datasets.clips import Clip
-from pcloud.video.geometry import SightSettings
-from pcloud.video.model.network import VisualNetwork, VisualSettings
-from pcloud.video.model.rendering import draw, place_dots
+from pcloud.video.model.rendering import draw, place_splats
 
 DEPTH = 0.1  # the error of depth, in metres, that counts as much as a colour's whole range
 SCALES = (1.0, 1.0, 1.5, 2.0, 3.0)  # weights of the image and its halvings
 SOFT = 0.02  # smaller errors count by their square
 
 
-class Visual(Rolling):
+class VisualTask(RolloutTask):
     """The distance between drawn and recorded pixels, in colour and depth."""
 
     network: VisualNetwork
 
     def training_step(self, batch: list[Clip], index: int) -> Tensor:
-        pictures = self._pictures(batch, int(torch.randint(2**31, ())))
+        rendered = self._render(batch, int(torch.randint(2**31, ())))
         loss = torch.stack(
-            [pixel_loss(own, clip.truth) for own, clip in zip(pictures, batch, strict=True)]
+            [pixel_loss(own, clip.truth) for own, clip in zip(rendered, batch, strict=True)]
         ).mean()
         self._log(1, train_loss=loss)
         return loss
 
     def validation_step(self, batch: list[Clip], index: int) -> None:
-        (pictures,), truth = self._pictures(batch, 0), batch[0].truth
+        (rendered,) = self._render(batch, 0)
+        truth = batch[0].truth
         self._log(
-            1, val_loss=pixel_loss(pictures, truth), val_error=(pictures.colors - truth.colors).abs().mean()
+            1, val_loss=pixel_loss(rendered, truth), val_error=(rendered.colors - truth.colors).abs().mean()
         )
 
-    def _pictures(self, batch: list[Clip], seed: int) -> list[Pictures]:
-        sights, scripts = [clip.sight for clip in batch], [clip.script for clip in batch]
-        if len(sights[0].things.cells):
+    def _render(self, batch: list[Clip], seed: int) -> list[RenderOutput]:
+        batch_inputs, scripts = [clip.inputs for clip in batch], [clip.script for clip in batch]
+        if len(batch_inputs[0].objects.cells):
             with self._diverging():
-                things = list(
+                objects = list(
                     map(
                         torch.stack,
-                        zip(*self.network(sights, scripts, seed, self.checkpointing), strict=True),
+                        zip(*self.network(batch_inputs, scripts, seed, self.checkpointing), strict=True),
                     )
                 )
-        else:  # only a validation clip can be without things
-            things = [scripts[0].new_empty(len(scripts[0]), 0, 4)]
-        # Scenery hides nothing here, or a thing that is hard to foresee would learn to sink into the table.
+        else:  # only a validation clip can be without objects
+            objects = [scripts[0].new_empty(len(scripts[0]), 0, 4)]
+        # Scenery hides nothing here, or an object that is hard to predict would learn to sink into the table.
         return [
-            draw(sight, *place_dots(sight, own, script), sight.cameras.intrinsics, poses, math.inf)
-            for own, (sight, script, poses, _) in zip(things, batch, strict=True)
+            draw(inputs, *place_splats(inputs, own, script), inputs.cameras.intrinsics, poses, math.inf)
+            for own, (inputs, script, poses, _) in zip(objects, batch, strict=True)
         ]
 
 
-def pixel_loss(drawn: Pictures, truth: Pictures) -> Tensor:
+def pixel_loss(drawn: RenderOutput, truth: RenderOutput) -> Tensor:
     """In hundredths of a colour's range. A splat feels only its own pixels; blurred errors reach farther."""
     depths = (drawn.depths - truth.depths) * (drawn.depths * truth.depths > 0) / DEPTH
     errors = (
@@ -75,8 +73,8 @@ def pixel_loss(drawn: Pictures, truth: Pictures) -> Tensor:
     return 100 * loss / sum(SCALES)
 
 
-def make_visual_task(
-    geometry: SightSettings,
+def make_task(
+    geometry: RgbdSettings,
     motion: Motion,
     network: VisualSettings = VisualSettings(),
     optimisation: Optimisation = Optimisation(),
@@ -91,4 +89,4 @@ def make_visual_task(
         optimisation: learning rates and their schedule.
         checkpointing: hold one step's activations of the Interlacer at a time, for a third more computing.
     """
-    return Visual(ModelFile(VisualNetwork(network, geometry, motion), {}, {}), optimisation, checkpointing)
+    return VisualTask(ModelFile(VisualNetwork(network, geometry, motion)), optimisation, checkpointing)

@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import pcloud
-from pcloud.shapes.task.classification import ShapeClassification
+from pcloud.shapes.task import ShapeClassification
 from tests.support import TINY, assert_same_weights, full_disk, write_modelnet
 
 KILLED_WHILE_SAVING = """

@@ -6,7 +6,7 @@ from PIL import Image
 
 from pcloud.core.model_file import ModelFile
 from pcloud.dynamics.geometry import Motion
-from pcloud.video.geometry import SightSettings
+from pcloud.video.geometry import RgbdSettings
 from pcloud.video.model.network import VisualNetwork, VisualSettings
 
 
@@ -22,11 +22,11 @@ def test_the_shipped_model_pushes_a_thing_to_its_goal(command):
 
 def test_a_visual_model_plans_from_cameras_beside_both_baselines(command):
     settings = VisualSettings(local="unmasked", width=16, depth=1, encoder=(4,))
-    network = VisualNetwork(settings, SightSettings(), Motion(speed=0.005, gap=0.02, dt=0.1))
+    network = VisualNetwork(settings, RgbdSettings(), Motion(speed=0.005, gap=0.02, dt=0.1))
     ModelFile(network, {}, {}).save(Path("eyes.safetensors"))
     printed = command("plan", "eyes.safetensors", "--trials", 1, "--frames", 1, "--baselines", "-o", "here")
     assert printed.out.count(" 0% ") == 3 and "untrained" in printed.out and Path("here/plan.gif").is_file()
-    assert "took 0.00 s" not in printed.out  # the thing was seen, or nothing would have been planned
+    assert "took 0.00 s" not in printed.out  # the object was seen, or nothing would have been planned
 
 
 @pytest.mark.parametrize(
@@ -34,7 +34,7 @@ def test_a_visual_model_plans_from_cameras_beside_both_baselines(command):
     [
         (["modelnet40"], "needs a model of dynamics"),
         (["rope"], "not a model of the tabletop"),
-        (["tabletop", "--seed", "-1"], "--seed must be"),
+        (["tabletop", "--seed", "-1"], "--seed: must be"),
         (["tabletop", "--out", __file__], "this is a file"),
     ],
 )

@@ -18,7 +18,7 @@ COMMON = ["--trainer.max_epochs=1", "--trainer.precision=32", "--trainer.acceler
 SCRIPT = """
 import json, pathlib, sys
 from pcloud.cli import main, train
-from pcloud.data import cache
+from pcloud.shapes.datasets import cache
 
 def counted(*arguments, compute=cache._compute):
     with open("built", "a") as file:

@@ -13,7 +13,7 @@ from safetensors.torch import load_file
 
 import pcloud
 from pcloud.cli import main
-from pcloud.shapes.task.classification import ShapeClassification
+from pcloud.shapes.task import ShapeClassification
 from tests.support import TINY, assert_same_weights, blob, write_modelnet
 
 

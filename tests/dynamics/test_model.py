@@ -5,11 +5,11 @@ import torch
 from pcloud import InputError
 from pcloud.core.model_file import ModelFile
 from pcloud.dynamics.geometry import PADDING, Motion, ParticleSettings, build_frame
-from pcloud.dynamics.geometry.clusters import find_pieces
+from pcloud.dynamics.geometry.clusters import find_clusters
 from pcloud.dynamics.geometry.features import State
 from pcloud.dynamics.model.integrator import roll
 from pcloud.dynamics.model.interlacer import Interlacer, InterlacerSettings
-from pcloud.dynamics.predictor import Simulator
+from pcloud.dynamics.predictor import DynamicsModel
 from tests.support import blob, lattice
 
 MOTION = Motion(speed=0.05, acceleration=0.01, gap=0.3, extent=1.0, dt=0.1)
@@ -32,7 +32,7 @@ def network_of(settings=None, spacing=0.0, motion=MOTION):
 
 
 def model_of(*arguments, **options):
-    return Simulator(ModelFile(network_of(*arguments, **options), {}, {}), torch.device("cpu"))
+    return DynamicsModel(ModelFile(network_of(*arguments, **options), {}, {}), torch.device("cpu"))
 
 
 def scene(count=60, steps=3, seed=0):
@@ -127,8 +127,12 @@ def test_things_are_told_apart_by_gaps_and_by_colour():
     points = torch.cat([cube + torch.tensor([shift, 0, 0]) for shift in (0, 4, 8, 15)])
     colors = torch.zeros(1, 256, 4)
     colors[0, 128:] = 1
-    pieces = find_pieces(State(points[None, None], torch.zeros(1, 256), colors), 1.5).view(4, 64)
-    assert (pieces == pieces[:, :1]).all() and pieces[0, 0] == pieces[1, 0] and len(pieces.unique()) == 3
+    clusters = find_clusters(State(points[None, None], torch.zeros(1, 256), colors), 1.5).view(4, 64)
+    assert (
+        (clusters == clusters[:, :1]).all()
+        and clusters[0, 0] == clusters[1, 0]
+        and len(clusters.unique()) == 3
+    )
 
 
 def test_a_rollout_that_blows_up_names_the_step():

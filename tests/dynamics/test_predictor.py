@@ -3,7 +3,7 @@
 import pytest
 
 import pcloud
-from pcloud.dynamics.scoring.distances import score_rollouts
+from pcloud.dynamics.scoring import score_rollouts
 from pcloud.sim import Simulation
 
 

@@ -6,7 +6,8 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from pcloud import InputError
-from pcloud.dynamics.scoring.distances import MEASURES, METHODS, score_rollouts
+from pcloud.dynamics.scoring import MEASURES, METHODS, score_rollouts
+from pcloud.errors import DivergenceError
 from pcloud.io.episodes import DRIVEN, FREE, STATIC, Episode, open_episodes, write_episodes
 
 START, STEPS = 3, 4
@@ -119,7 +120,9 @@ def test_short_episodes_are_listed():
     assert (result.too_short, list(result.per_episode)) == (["00000"], ["00001", "00002"])
 
 
-@pytest.mark.parametrize("value", [np.nan, 1e200, InputError("the rollout is no longer finite at step 2")])
+@pytest.mark.parametrize(
+    "value", [np.nan, 1e200, DivergenceError("the rollout is no longer finite at step 2")]
+)
 def test_a_divergence_is_reported_and_voids_the_overall_figures(value):
     episodes = [wandering(0), wandering(1)]
     answer = value if isinstance(value, InputError) else future(episodes[0])

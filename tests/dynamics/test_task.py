@@ -9,7 +9,7 @@ import torch
 import pcloud
 from pcloud.cli import main
 from pcloud.dynamics.datasets.module import EpisodeData
-from pcloud.dynamics.task import Dynamics
+from pcloud.dynamics.task import DynamicsTask
 from tests.support import trainer
 
 QUICK = [
@@ -49,7 +49,7 @@ def test_it_learns_gravity_in_any_unit_and_in_two_dimensions(command, dimensions
 
 def test_an_interrupted_run_resumes_to_the_same_weights(command, monkeypatch):
     write_episodes(splits=[("train", 10)])
-    step = Dynamics.training_step
+    step = DynamicsTask.training_step
 
     def failing(task, batch, index):
         if (task.current_epoch, index) == (1, 1):
@@ -57,7 +57,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(command, monkeypatch):
         return step(task, batch, index)
 
     with monkeypatch.context() as patch, pytest.raises(MemoryError):
-        patch.setattr(Dynamics, "training_step", failing)
+        patch.setattr(DynamicsTask, "training_step", failing)
         main(QUICK)
     assert "9 episodes in 3-D, 1 held out" in command(*QUICK).err
     command(*QUICK, "--out=whole")
@@ -100,7 +100,7 @@ def test_training_starts_on_fewer_particles_and_fewer_steps():
     [
         (["--data.geometry.history=30"], "no episode has more than the 30 frames"),
         (["--model.network.local=gcn"], "choose one of grf, message, unmasked"),
-        (["--data.root=nowhere"], "no such file or folder"),
+        (["--data.root=nowhere"], "does not exist"),
         (["--init=modelnet40"], "not a model of dynamics"),
     ],
 )

@@ -142,9 +142,9 @@ def test_the_pattern_config_on_files_of_its_layout(command):
 def test_what_does_not_fit_a_model_of_graphs_is_refused(run, command):
     np.save("a.npy", np.ones((5, 3)))
     for arguments, message in [
-        (["predict", run, "a.npy"], "takes graphs"),
+        (["predict", run, "a.npy"], "is a model of graphs"),
         (["eval", "invariance", run], "use eval score"),
-        (["eval", "score", run, "--rotate"], "--rotate is for models of points"),
+        (["eval", "score", run, "--rotate"], "--rotate is for models of shapes"),
         ([*TRAIN, "--model.network.encoding=rope"], "needs positions"),
         ([*TRAIN, '--data.arguments={"num_graphs": {"class_path": "fractions.Fraction"}}'], "'dict'"),
     ]:

@@ -5,7 +5,7 @@ import pcloud
 from pcloud import InputError, ops
 from pcloud.core.model_file import ModelFile
 from pcloud.geometry import Topology
-from pcloud.graphs.model.gps import GpsNetwork, GpsSettings
+from pcloud.graphs.model import GpsNetwork, GpsSettings
 from pcloud.nn import Block, Context, set_hops
 from pcloud.shapes.geometry import GeometrySettings
 from pcloud.shapes.model.pct import PctClassifier, PctSettings

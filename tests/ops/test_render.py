@@ -45,13 +45,13 @@ def test_values_and_gradients_match_the_twin(count, seed, margin, fused):
         leaves[1],
         lens.expand(2, 3, 3),
         poses,
-        ops.Pictures(colors, depths),
+        ops.RenderOutput(colors, depths),
         spacings=spacings,
         opacities=leaves[2],
         margin=margin,
     )
     twins = [
-        reference.render_points(*leaves[:2], lens, pose, ops.Pictures(*far), spacings, leaves[2], margin)
+        reference.render_points(*leaves[:2], lens, pose, ops.RenderOutput(*far), spacings, leaves[2], margin)
         for pose, *far in zip(poses, colors, depths, strict=True)
     ]
     outer, results = uniform(2, HEIGHT, WIDTH, 3) - 0.5, []

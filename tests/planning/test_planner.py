@@ -7,9 +7,8 @@ from pcloud import InputError
 from pcloud.core.model_file import ModelFile
 from pcloud.dynamics.geometry import Motion, ParticleSettings
 from pcloud.dynamics.model.interlacer import Interlacer, InterlacerSettings
-from pcloud.dynamics.predictor import Simulator
+from pcloud.dynamics.predictor import DynamicsModel
 from pcloud.planning import Chamfer, Planner, Rollouts
-from pcloud.planning.untrained import untrained
 
 KINDS = np.array([0, 0, 0, 0, 1, 2, 2])
 
@@ -29,7 +28,7 @@ def carrier(dimensions=3, cliff=np.inf):
     settings = InterlacerSettings(local="unmasked", width=8, depth=1)
     network = Carrier(settings, ParticleSettings(history=2), Motion(speed=0.1, dimensions=dimensions))
     network.cliff = cliff
-    return Simulator(ModelFile(network, {}, {}), torch.device("cpu"))
+    return DynamicsModel(ModelFile(network, {}, {}), torch.device("cpu"))
 
 
 def scene(dimensions=3):
@@ -60,7 +59,7 @@ def test_a_script_of_ones_own_and_a_plan_that_goes_on_from_the_last():
         return rightwards(rollouts)
 
     planner, firsts = Planner(carrier(), (-0.3, 0.1), lever, horizon=4, stride=2), []
-    actions, best = planner.plan(scene(), cost), planner.foreseen
+    actions, best = planner.plan(scene(), cost), planner.best_rollout
     assert actions.shape == (2, 1) and actions.min() >= -0.3 and best.actions.mean() < -0.2
     assert best.positions[0, -1, 0, 0] - best.start[0, 0] == pytest.approx(-2 * best.actions.sum(), abs=1e-5)
     planner.plan(scene(), cost)
@@ -77,7 +76,7 @@ def test_a_candidate_that_diverges_has_no_weight():
 
     planner, counts = Planner(carrier(cliff=0.05), horizon=2, candidates=40), []
     planner.plan(scene(), cost)
-    assert counts[0] < 40 and 0.03 < planner.foreseen.actions[..., 0].max() <= 0.05
+    assert counts[0] < 40 and 0.03 < planner.best_rollout.actions[..., 0].max() <= 0.05
     with pytest.raises(InputError, match="no candidate plan has a finite rollout"):
         Planner(carrier(cliff=-1.0)).plan(scene(), cost)
 
@@ -93,9 +92,9 @@ def test_thinning_keeps_each_kind_near_the_goal_and_the_robot_that_comes_near():
     history, kinds = np.tile(along[:, None] * [1, 0, 0], (2, 1, 1)), np.array([0, 0, 0, 1, 0, 0, 2, 2])
     planner = Planner(carrier(), ([-0.1, 0, 0], [-0.1, 0, 0]), horizon=2, spacing=0.01, reach=0.1)
     planner.plan((history, kinds), rightwards, rows=[0, 1])
-    assert planner.foreseen.rows.tolist() == [0, 2, 3, 4, 7]
-    assert planner.foreseen.chosen.tolist() == [True, False, False, False, False]
-    np.testing.assert_allclose(planner.foreseen.positions[0, :, -1, 0], [0.15, 0.05])
+    assert planner.best_rollout.rows.tolist() == [0, 2, 3, 4, 7]
+    assert planner.best_rollout.chosen.tolist() == [True, False, False, False, False]
+    np.testing.assert_allclose(planner.best_rollout.positions[0, :, -1, 0], [0.15, 0.05])
 
 
 def test_chamfer_counts_both_ways_and_only_the_chosen():
@@ -115,7 +114,9 @@ def test_the_rope_model_plans_with_the_defaults():
 
 def test_an_untrained_model_has_the_architecture_but_not_the_weights():
     model = pcloud.load("tabletop")
-    trained, fresh, again = (one.network.state_dict() for one in (model, untrained(model), untrained(model)))
+    trained, fresh, again = (
+        one.network.state_dict() for one in (model, model.untrained(), model.untrained())
+    )
     assert (
         trained.keys() == fresh.keys() and trained["output.weight"].any() and not fresh["output.weight"].any()
     )

@@ -5,7 +5,7 @@ import pytest
 
 import pcloud
 from pcloud import InputError, PointCloud
-from pcloud.scenes.datasets import SceneSource
+from pcloud.core.datasets.source import Source
 from pcloud.scenes.datasets.generated import generate_scene
 from pcloud.scenes.geometry.strata import Strata
 from pcloud.scenes.scoring.iou import score_scenes
@@ -83,6 +83,6 @@ def test_bad_options_are_refused(options, message):
 
 def test_the_weights_still_fit_the_preprocessing(model, real_data):
     name = model.training["config"]["data"]["name"]
-    scenes = SceneSource(name, str(real_data / name)).open()
+    scenes = Source(name, str(real_data / name)).open()
     trained = scenes.divide(0.15, 0.0, {}).train[:1]
     assert score_scenes(model, scenes, trained, votes=1).summary()["accuracy"] > 0.93

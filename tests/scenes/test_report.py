@@ -7,8 +7,7 @@ from pcloud import PointCloud
 from pcloud.scenes.datasets.generated import generate_scene
 from pcloud.scenes.datasets.scenes import Scene
 from pcloud.scenes.report.above import EMPTY, view_from_above
-from pcloud.scenes.report.class_colors import class_colors
-from pcloud.scenes.report.pictures import Gallery, draw_plans, plan_of
+from pcloud.scenes.report.pictures import Gallery, class_colors, draw_top_views, top_view
 
 
 def layer(count, height, side=10.0, seed=0):
@@ -42,8 +41,8 @@ def test_a_ceiling_is_cut_away_but_a_forest_is_not():
 
 @pytest.mark.parametrize("points", [np.zeros((1, 3)), np.ones((9, 3)), np.arange(9.0)[:, None] * [1, 0, 0]])
 def test_a_point_or_a_line_is_drawn(points, tmp_path):
-    plan = plan_of(points, np.full(len(points), 7), {7: "_$\\oops{$"}, "$\\oops{$", "z")
-    draw_plans([plan], tmp_path / "a.png")
+    plan = top_view(points, np.full(len(points), 7), {7: "_$\\oops{$"}, "$\\oops{$", "z")
+    draw_top_views([plan], tmp_path / "a.png")
     assert [name for name, _ in plan.legend] == ["_$\\oops{$"] and (plan.image != 255).any()
 
 
@@ -64,4 +63,4 @@ def test_a_gallery_keeps_a_spread_and_the_worst():
         gallery(
             SimpleNamespace(scene=scene, classes=classes, truth=labels, predicted=labels, confusion=confusion)
         )
-    assert [plan.caption[0] for plan in gallery.plans[::3]] == ["0", "3", "6", "4"]
+    assert [plan.caption[0] for plan in gallery.top_views[::3]] == ["0", "3", "6", "4"]

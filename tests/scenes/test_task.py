@@ -10,7 +10,7 @@ from pcloud.cli import main
 from pcloud.nn.attention import ATTENTIONS
 from pcloud.scenes.datasets.generated import generate_scene
 from pcloud.scenes.geometry import SceneSettings
-from pcloud.scenes.task import SceneSegmentation, make_scene_task
+from pcloud.scenes.task import SceneSegmentation, make_task
 
 QUICK = [
     *("train", "--config=scenes", "--trainer.max_epochs=2", "--data.steps=3", "--data.crop=600"),
@@ -105,7 +105,7 @@ def test_fine_tuning_knows_semantickitti_and_says_what_it_kept(command):
 
 
 def test_class_weights_count_and_ignored_points_do_not():
-    task = make_scene_task({2: "common", 7: "rare"}, [900, 100], SceneSettings(), class_weights=0.5)
+    task = make_task({2: "common", 7: "rare"}, [900, 100], SceneSettings(), class_weights=0.5)
     logits, labels = torch.zeros(4, 2, requires_grad=True), torch.tensor([0, 1, -1, -1])
     task._loss(logits, labels).backward()
     pulls = logits.grad.abs().sum(1)

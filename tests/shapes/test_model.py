@@ -5,7 +5,7 @@ import pytest
 import torch
 import yaml
 
-from pcloud.core.family import SHAPES, family_of
+from pcloud.shapes import FAMILY
 from pcloud.shapes.geometry import GeometrySettings
 from pcloud.shapes.geometry.surface import gather
 from pcloud.shapes.model.pct import PctClassifier, PctSettings
@@ -14,7 +14,7 @@ from tests.support import blob, geometry_of, lattice
 CONFIGS = [
     path
     for path in sorted((Path(__file__).parents[2] / "configs").glob("*.yaml"))
-    if family_of([f"--config={path}"]) is SHAPES
+    if yaml.safe_load(path.read_bytes())["data"]["name"] in FAMILY.datasets
 ]
 AWKWARD = [blob(300), blob(7), blob(1), np.ones((50, 3)), lattice(40, 1, 1), blob(200) * [1, 1, 0]]
 

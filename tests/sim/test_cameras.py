@@ -60,7 +60,7 @@ def test_a_video_shows_the_particles_and_does_not_change_them():
     np.testing.assert_array_equal(video.poses[-1], cameras.poses)
     for frame in (0, 39):
         cloud = video.cloud(frame)
-        things = KDTree(episode.positions[frame, episode.kinds == FREE])
-        assert things.query(cloud.points[cloud.fields["kind"] == FREE])[0].max() < 0.02
+        objects = KDTree(episode.positions[frame, episode.kinds == FREE])
+        assert objects.query(cloud.points[cloud.fields["kind"] == FREE])[0].max() < 0.02
     with pytest.raises(InputError, match="no cameras"):
         Simulation().video(0)

@@ -63,10 +63,10 @@ def test_driven_particles_are_foreseen_without_stepping():
     world = Tabletop(2000, seed=3)
     script = np.tile([[-0.1, -9, 0.2, 1, 0.05], [0.3, 0.1, 0.18, -0.5, 0.02]], (9, 1, 1))
     before = world.positions()
-    foreseen = world.driven(np.stack([script, script[:, ::-1]]))
-    np.testing.assert_array_equal(world.driven(script[0]), foreseen[0, 0])
+    best_rollout = world.driven(np.stack([script, script[:, ::-1]]))
+    np.testing.assert_array_equal(world.driven(script[0]), best_rollout[0, 0])
     np.testing.assert_array_equal(world.positions(), before)
-    for command, expected in zip(script, foreseen[0], strict=True):
+    for command, expected in zip(script, best_rollout[0], strict=True):
         np.testing.assert_allclose(world.step(command)[world.kinds == DRIVEN], expected, atol=1e-3)
     np.testing.assert_allclose(world.data.body("left/palm").xpos, [-0.1, -0.28, 0.2], atol=1e-3)
     with pytest.raises(InputError, match="both arms"):

@@ -6,13 +6,15 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from pcloud import InputError
-from pcloud.video.geometry import SightSettings, see
-from pcloud.video.geometry.matching import look_back, skin
+from pcloud.video.geometry import RgbdSettings, preprocess
+from pcloud.video.geometry.matching import match_previous, skin
 
 
 def kinds_of(video, **settings):
-    sight, kinds = see(video, SightSettings(**settings)), np.ones(video.depths[-1].size, int)
-    kinds[sight.dots.pixels] = np.where(np.arange(len(sight.dots.pixels)) < len(sight.things.cells), 0, 2)
+    inputs, kinds = preprocess(video, RgbdSettings(**settings)), np.ones(video.depths[-1].size, int)
+    kinds[inputs.splats.pixels] = np.where(
+        np.arange(len(inputs.splats.pixels)) < len(inputs.objects.cells), 0, 2
+    )
     return kinds.reshape(video.depths[-1].shape)
 
 
@@ -50,7 +52,7 @@ def test_repeated_robot_points_count_once(filmed):
 def test_without_colours_a_texture_changes_nothing(filmed):
     video = filmed[11:13]
     textured = replace(video, colors=np.random.default_rng(0).integers(0, 256, video.colors.shape, np.uint8))
-    plain, other = (see(own, SightSettings(colors=False)).things for own in (video, textured))
+    plain, other = (preprocess(own, RgbdSettings(colors=False)).objects for own in (video, textured))
     assert all(map(torch.equal, plain, other))
 
 
@@ -61,7 +63,7 @@ def test_the_table_can_be_named(filmed):
 
 def test_the_backdrop_has_the_table_where_things_stood(filmed):
     video = filmed[11:13]
-    colors, depths = (part.numpy() for part in see(video, SightSettings()).backdrop)
+    colors, depths = (part.numpy() for part in preprocess(video, RgbdSettings()).backdrop)
     bare = replace(video[1:], depths=depths[None]).cloud().points[(video.kinds[1] == 0)[depths > 0]]
     assert np.quantile(np.abs(bare[:, 2]), 0.95) < 1e-3
     table = np.median(video.colors[1][video.kinds[1] == 1], axis=0) / 255
@@ -73,7 +75,7 @@ def test_a_patch_s_last_step_is_found_and_what_was_hidden_has_no_say():
     before, patches = random.random((60, 3)) * 0.3, np.arange(60) // 30
     now, hues = before + np.where(patches[:, None], [0.006, 0, 0], 0), np.eye(3)[patches]
     now[:5] += 0.01
-    rows, _, shifts = look_back((now, hues), (before, hues), patches, np.arange(60) >= 5)
+    rows, _, shifts = match_previous((now, hues), (before, hues), patches, np.arange(60) >= 5)
     np.testing.assert_allclose(shifts, np.where(patches[:, None], [0.006, 0, 0], 0), atol=1e-9)
     assert rows.tolist() == [-1] * 5 + list(range(5, 60))
 
@@ -109,4 +111,4 @@ def turned(video, degrees):
 )
 def test_refusals(filmed, change, message):
     with pytest.raises(InputError, match=message):
-        see(change(filmed[:2]), SightSettings())
+        preprocess(change(filmed[:2]), RgbdSettings())

@@ -23,12 +23,13 @@ def prediction(model, filmed):
 
 def test_it_foresees_the_things_better_than_if_they_stayed(model, filmed, prediction):
     still = model.rollout(filmed[:13], filmed.robot[13:19], still=True)
-    things = (filmed.kinds[13:19] == 0) | ((filmed.kinds[12] == 0) & (filmed.kinds[13:19] != 2))
+    objects = (filmed.kinds[13:19] == 0) | ((filmed.kinds[12] == 0) & (filmed.kinds[13:19] != 2))
     ours, theirs = (
-        np.square(own.colors / 255 - filmed.colors[13:19] / 255)[things].mean() for own in (prediction, still)
+        np.square(own.colors / 255 - filmed.colors[13:19] / 255)[objects].mean()
+        for own in (prediction, still)
     )
     assert ours < 0.6 * theirs
-    assert np.median(np.abs(prediction.depths - filmed.depths[13:19])[things]) < 0.002
+    assert np.median(np.abs(prediction.depths - filmed.depths[13:19])[objects]) < 0.002
 
 
 def test_there_is_a_particle_for_each_pixel_and_scenery_stays(filmed, prediction):

@@ -3,7 +3,7 @@ from PIL import Image
 
 from pcloud.dynamics.report.animation import BAND
 from pcloud.io.rgbd import Video
-from pcloud.video.report.animation import GAP, draw_comparison, draw_new_view
+from pcloud.video.report.pictures import GAP, draw_comparison, draw_new_view
 from pcloud.video.scoring.rollout import VideoRollout
 
 

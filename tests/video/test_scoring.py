@@ -9,9 +9,9 @@ from scipy.spatial.distance import pdist
 from scipy.spatial.transform import Rotation
 from torchmetrics.functional.image import structural_similarity_index_measure
 
-from pcloud.errors import InputError
+from pcloud.errors import DivergenceError, InputError
 from pcloud.io.rgbd import Video
-from pcloud.video.report import tables as video_tables
+from pcloud.video.report import sections as video_tables
 from pcloud.video.scoring.changes import changed_pixels
 from pcloud.video.scoring.images import score_videos
 from pcloud.video.scoring.other_actions import borrow_motion
@@ -22,13 +22,13 @@ HEIGHT, WIDTH, PIXEL = 13, 24, 0.2  # a pixel is so many metres wide on the wall
 LENS = np.array([[[10.0, 0, 0], [0, 10, 0], [0, 0, 1]]])
 
 
-def scene(robot, thing, shade=255):
-    """A robot in row 2 and a thing in row 6, each of one pixel, at those columns of a black wall."""
+def scene(robot, obj, shade=255):
+    """A robot in row 2 and an object in row 6, each of one pixel, at those columns of a black wall."""
     frames = np.arange(len(robot))
     colors = np.zeros((len(robot), 1, HEIGHT, WIDTH, 3), np.uint8)
     kinds = np.ones(colors.shape[:-1], np.uint8)
     colors[frames, 0, 2, robot], kinds[frames, 0, 2, robot] = 90, 2
-    colors[frames, 0, 6, thing], kinds[frames, 0, 6, thing] = shade, 0
+    colors[frames, 0, 6, obj], kinds[frames, 0, 6, obj] = shade, 0
     points = np.array([[[PIXEL * column, 2 * PIXEL, 2]] for column in robot])
     return Video(colors, np.full(kinds.shape, 2.0), LENS.copy(), np.eye(4)[None], points, kinds, 0.1)
 
@@ -39,7 +39,7 @@ def pushed(speed, frames=6, shade=255):
 
 
 class Follower:
-    """Knows that the thing goes with the robot."""
+    """Knows that the object goes with the robot."""
 
     history = 2
 
@@ -141,7 +141,7 @@ def test_a_divergence_leaves_no_mean_to_flatter():
     class Fragile(Follower):
         def rollout(self, video, script, *, still=False, **options):
             if not still and script[0, 0, 0] < video.robot[-1, 0, 0]:
-                raise InputError("the rollout is no longer finite at step 2")
+                raise DivergenceError("the rollout is no longer finite at step 2")
             return super().rollout(video, script, still=still)
 
     found = score_videos(Fragile(), [pushed(1), pushed(-1)], start=1, steps=2).summary()

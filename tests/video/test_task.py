@@ -8,8 +8,8 @@ import torch
 import pcloud
 from pcloud.dynamics.geometry import Motion
 from pcloud.video.datasets.clips import ClipAugmentation, make_clip
-from pcloud.video.geometry import SightSettings
-from pcloud.video.task import make_visual_task
+from pcloud.video.geometry import RgbdSettings
+from pcloud.video.task import make_task
 
 QUICK = [
     *("train", "--config=visual", "--data.root=data", "--trainer.max_epochs=1", "--data.steps=2"),
@@ -36,9 +36,9 @@ def test_a_folder_of_images_trains_and_fine_tuning_starts_from_the_same_pictures
 
 
 def test_pixels_alone_teach_every_layer_and_the_things_way(filmed):
-    task = make_visual_task(SightSettings(), Motion(0.007, 0.003, 0.025, 0.25))
+    task = make_task(RgbdSettings(), Motion(0.007, 0.003, 0.025, 0.25))
     task._log = lambda *arguments, **values: None
-    clip, optimiser = make_clip(filmed[12:16], SightSettings()), torch.optim.Adam(task.parameters(), 2e-3)
+    clip, optimiser = make_clip(filmed[12:16], RgbdSettings()), torch.optim.Adam(task.parameters(), 2e-3)
     losses = []
     for _ in range(6):
         optimiser.zero_grad()
@@ -66,7 +66,7 @@ def test_varied_clips_still_agree_with_their_robot(filmed, seed):
         (["--data.geometry.history=3"], "must be 2 for a visual model"),
         (["--data.geometry.table=1", "--data.batch_size=1"], "hardly a frame shows anything"),
         (["--model.network.encoder=[]"], "must be widths"),
-        (["--init=tabletop"], "not a model of videos"),
+        (["--init=tabletop"], "not a model of video"),
     ],
 )
 def test_bad_settings_are_refused_in_one_line(command, recordings, options, message):

@@ -1,12 +1,10 @@
 """A whole model's diagnosis: its attention on a sample of items, and its score on disrupted graphs."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import torch
-from torch import nn
 
 from pcloud.core.attention.disruption import GRADES
 from pcloud.core.attention.hops import MAX_HOPS
@@ -76,14 +74,19 @@ def diagnose(probe: Probe, max_hops: int = MAX_HOPS, track: Track = silent) -> D
             grade: float(np.mean(own.labels != usual)) for grade, own in outcomes.items()
         }
 
-    survey, example, compared, sampled = Survey(max_hops), list[torch.Tensor](), 0, False
+    survey = Survey(max_hops)
+    example = list[torch.Tensor]()
+    compared = 0
+    sampled = False
     for item in track(range(len(probe)), "Measuring attention"):
-        parts, first = probe.attend(item), 0
+        parts = probe.attend(item)
+        first = 0
         for graph, queries, layers, other in parts:
             survey.add(layers, graph, queries=queries, other=other, first=first)
-            first, sampled = first + len(layers), sampled or queries is not None
+            first = first + len(layers)
+            sampled = sampled or queries is not None
             example += layers if item == 0 else []
-        compared += any(part.other for part in parts)
+        compared += 1 if any(part.other for part in parts) else 0
     facts = {"items": len(probe), "compared": compared, "sampled_queries": sampled}
     return Diagnosis(survey, disruption, example, facts)
 
@@ -94,10 +97,3 @@ def sample_queries(tokens: int, seed: int) -> Queries:
         return None
     chosen = np.random.default_rng(seed).permutation(tokens)[: max(PAIRS // tokens, FEWEST_QUERIES)]
     return torch.from_numpy(np.sort(chosen))
-
-
-def untrained(build: Callable[[], nn.Module], seed: int, device: torch.device) -> Any:
-    """A new network, made without moving the caller's random stream."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        return build().to(device).eval()

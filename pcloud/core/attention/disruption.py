@@ -25,17 +25,21 @@ def _swap(links: np.ndarray, count: int, random: np.random.Generator) -> np.ndar
 
 def _exchange(links: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
     """Half of the edges trade an end in pairs, so every node keeps its degree."""
-    moved, waiting, taken = links.copy(), np.arange(links.shape[1]), _codes(links, count)
+    moved = links.copy()
+    waiting = np.arange(links.shape[1])
+    taken = _codes(links, count)
     wanted = -(-len(waiting) // 4)
     for _ in range(ROUNDS):
         pairs = random.permutation(waiting)[: len(waiting) // 2 * 2].reshape(-1, 2)[: 2 * wanted + 8]
-        proposed, ends = links[:, pairs], random.integers(2, size=pairs.shape)
+        proposed = links[:, pairs]
+        ends = random.integers(2, size=pairs.shape)
         slots = ends, np.arange(len(pairs))[:, None], np.arange(2)
         proposed[slots] = proposed[slots][:, ::-1]
         good = np.flatnonzero(_fresh(proposed.reshape(2, -1), taken, count).reshape(-1, 2).all(1))[:wanted]
         moved[:, pairs[good]] = proposed[:, good]
         taken = np.append(taken, _codes(proposed[:, good], count))
-        waiting, wanted = np.setdiff1d(waiting, pairs[good], assume_unique=True), wanted - len(good)
+        waiting = np.setdiff1d(waiting, pairs[good], assume_unique=True)
+        wanted = wanted - len(good)
         if not wanted:
             break
     return moved
@@ -48,13 +52,17 @@ def _shuffle(links: np.ndarray, count: int, random: np.random.Generator) -> np.n
 
 def _substitute(links: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
     """Each edge keeps one end, and leads to a node that was not that end's neighbour."""
-    moved, waiting, taken = links.copy(), np.arange(links.shape[1]), _codes(links, count)
+    moved = links.copy()
+    waiting = np.arange(links.shape[1])
+    taken = _codes(links, count)
     for _ in range(ROUNDS):
-        proposed, size = links[:, waiting], len(waiting)
+        proposed = links[:, waiting]
+        size = len(waiting)
         proposed[random.integers(2, size=size), np.arange(size)] = random.integers(count, size=size)
         good = _fresh(proposed, taken, count)
         moved[:, waiting[good]] = proposed[:, good]
-        waiting, taken = waiting[~good], np.append(taken, _codes(proposed[:, good], count))
+        waiting = waiting[~good]
+        taken = np.append(taken, _codes(proposed[:, good], count))
         if not len(waiting):
             break
     return moved
@@ -112,7 +120,8 @@ def disrupt(graph: Graph, grade: str, seed: int = 0) -> Graph:
     if len(graph.counts) != 1:
         raise InputError(f"give one graph at a time, not a batch of {len(graph.counts)}")
     sources, targets, weights = map(torch.from_numpy, graph.edges())
-    edges, count = torch.stack([sources, targets])[:, weights > 0], graph.counts[0]
+    edges = torch.stack([sources, targets])[:, weights > 0]
+    count = graph.counts[0]
     moved = disrupt_edges(edges.to(graph.weights.device), count, grade, seed)
     return Graph.from_edges(moved, count, weights[weights > 0])
 

@@ -23,7 +23,8 @@ DEPTH = 1e-3  # of the maps' colour scale
 
 def draw_hops(summary: dict[str, Any], path: Path) -> None:
     """Each layer's mass by hop distance, its ratio to that of uniform attention, and the entropy."""
-    names, layers = hop_names(summary), summary["layers"]
+    names = hop_names(summary)
+    layers = summary["layers"]
     colors = _colors(len(layers))
     with picture(path, 9, 2.9) as page:
         masses, ratios, entropies = page.subplots(1, 3, width_ratios=[3, 3, 2])
@@ -73,14 +74,16 @@ def draw_maps(layers: Layers, path: Path) -> None:
     """One input's attention in each layer, as the mean over the heads. A cell shows its largest weight."""
     maps = [_shrunk(layer.detach().float().mean(0).cpu()) for layer in layers]
     top = max(float(weights.max()) for weights in maps) or 1.0
-    across, down = min(len(maps), MAPS_ACROSS), -(-len(maps) // MAPS_ACROSS)
+    across = min(len(maps), MAPS_ACROSS)
+    down = -(-len(maps) // MAPS_ACROSS)
     with picture(path, 2.4 * across + 1, 2.5 * down) as page:
         for number, weights in enumerate(maps):
             axes = page.add_subplot(down, across, number + 1)
             rows, tokens = layers[number].shape[1:]
-            extent, norm = (-0.5, tokens - 0.5, rows - 0.5, -0.5), LogNorm(top * DEPTH, top)
+            extent = (-0.5, tokens - 0.5, rows - 0.5, -0.5)
+            norm = LogNorm(top * DEPTH, top)
             image = axes.imshow(weights.clip(top * DEPTH), norm=norm, aspect="auto", extent=extent)
-            axes.set(title=f"layer {number}", xlabel="key", ylabel="query" * (number % across == 0))
+            axes.set(title=f"layer {number}", xlabel="key", ylabel="" if number % across else "query")
             axes.locator_params(integer=True, nbins=5)
         page.colorbar(image, ax=page.axes, label="weight", extend="min")
 

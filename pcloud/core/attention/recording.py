@@ -47,7 +47,8 @@ def record_attention(
 def _weights(attention: Attention, arguments: tuple[Any, ...], rows: Queries) -> Tensor:
     """The identity goes in slices as wide as the values, since some kernels compile anew for each width."""
     queries, keys, values, context = arguments
-    wanted, width = torch.arange(values.shape[2]) if rows is None else rows, values.shape[3]
+    wanted = torch.arange(values.shape[2]) if rows is None else rows
+    width = values.shape[3]
 
     def mix(given: Tensor) -> Tensor:  # calling the module itself would run the hook again
         return attention.forward(queries.detach(), keys.detach(), given, context)

@@ -10,7 +10,8 @@ from torch import Tensor
 from pcloud.core.attention.weights import Allowed, Attention, Queries, Weights, check_queries, check_weights
 
 RATIO = 5.0
-SHORT_RATIO, SHORT_SHARE = 2.0, 1 / 3
+SHORT_RATIO = 2.0
+SHORT_SHARE = 1 / 3
 # Without these, a stray large weight would make a sink of a short line, or among few queries.
 LEAST_REACH = 0.25
 LEAST_QUERIES = 2

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from pcloud.core.report.section import Table, counted
+from pcloud.core.report.page import Section, Table
+from pcloud.core.terminal import counted, some
 
 GRADE_NAMES = {
     "none": "none",
@@ -27,7 +28,9 @@ def table(summary: dict[str, Any]) -> Table:
     rows = [["measure", *(f"layer {layer['layer']}" for layer in summary["layers"]), "overall", "uniform"]]
     for hop, name in enumerate(hop_names(summary)):
         shares = [*(column["mass_by_hop"][hop] for column in columns), summary["uniform_by_hop"][hop]]
-        rows.append([f"mass at {name} hop{'s' * (name != '1')}", *(f"{share:.1%}" for share in shares)])
+        rows.append(
+            [f"mass at {name} {'hop' if hop == 1 else 'hops'}", *(f"{share:.1%}" for share in shares)]
+        )
     entropies = [*(column["entropy"] for column in columns), summary["uniform_entropy"]]
     rows.append(["entropy, bits", *(f"{bits:.2f}" for bits in entropies)])
     for key, name in SINK_NAMES.items():
@@ -46,7 +49,7 @@ def table(summary: dict[str, Any]) -> Table:
 def disruption_table(disruption: dict[str, Any]) -> Table:
     """The score under each grade and, where it is known, the share of labels that changed."""
     changed = disruption.get("changed")
-    rows = [["disruption", metric_name(disruption), *["labels changed"] * bool(changed)]]
+    rows = [["disruption", metric_name(disruption), *(["labels changed"] if changed else [])]]
     for grade, score in disruption["scores"].items():
         rows.append([GRADE_NAMES[grade], figure(score), *([f"{changed[grade]:.1%}"] if changed else [])])
     return rows
@@ -54,7 +57,8 @@ def disruption_table(disruption: dict[str, Any]) -> Table:
 
 def remarks(summary: dict[str, Any]) -> list[str]:
     """What a reader must know to judge the table."""
-    against, compared = summary["against"] or "the same architecture untrained", summary["compared"]
+    against = summary["against"] or "the same architecture untrained"
+    compared = summary["compared"]
     lines = [f"The two distances are to {against}."]
     if "hops" in summary:
         lines.append(f"The window was set to {summary['hops']} hops.")
@@ -66,10 +70,7 @@ def remarks(summary: dict[str, Any]) -> list[str]:
         lines.append(f"With one {summary['item']}, a fixed sink may still be due to its content.")
     if summary["sampled_queries"]:
         lines.append("Large graphs had their queries sampled, which overstates their strongest lines.")
-    if summary.get("bare_graphs"):
-        lines.append("Without node features, swap and shuffle only renumber a graph, and so test nothing.")
-    if summary["item"] == "graph" and summary["column_sinks"]["fixed"]:
-        lines.append("k-MIP gives ties to the first nodes, which may then look like fixed sinks.")
+
     lines.append("These tokens are no sequence: an off-diagonal sink shows only how they are numbered.")
     return lines
 
@@ -77,10 +78,11 @@ def remarks(summary: dict[str, Any]) -> list[str]:
 def headline(summary: dict[str, Any]) -> str:
     """How local the attention is, and what the harshest disruption does to the score."""
     near, even = (sum(summary[key][:2]) for key in ("mass_by_hop", "uniform_by_hop"))
-    metric, scores = metric_name(summary["disruption"]), summary["disruption"]["scores"]
+    metric = metric_name(summary["disruption"])
+    scores = summary["disruption"]["scores"]
     item = f"{summary['split']} {summary['item']}"
     return (
-        f"On {counted(summary['items'], item, item + 's')} of {summary['dataset']}, {near:.1%} of attention "
+        f"On {counted(summary['items'], item)} of {summary['dataset']}, {near:.1%} of attention "
         f"stays within one hop (uniform: {even:.1%}). With unrelated neighbours, {metric} goes from "
         f"{figure(scores['none'])} to {figure(scores['substitute'])}."
     )
@@ -97,4 +99,17 @@ def figure(score: float | None) -> str:
 
 
 def _listed(places: list[int]) -> str:
-    return ", ".join(map(str, places[:LISTED])) + ", …" * (len(places) > LISTED) or "none"
+    return some(places, LISTED) or "none"
+
+
+def section(model: object, summary: dict[str, Any]) -> Section:
+    """The `Check.report` of `pcloud eval attention`."""
+    item = summary["item"]
+    pictures = {
+        "-hops.png": "Attention by hop distance. The last entry holds all that is farther or unconnected.",
+        "-sinks.png": f"Columns and diagonals, in the mean over the heads and the {item}s.",
+        "-maps.png": f"The first {item} of the sample, in the mean over the heads.",
+        "-disruption.png": "A model whose score survives disruption is not using its graph.",
+    }
+    tables = {"With the graph disrupted": disruption_table(summary["disruption"]), "By layer": table(summary)}
+    return Section("Attention", headline(summary), tables, remarks(summary), pictures)

@@ -44,7 +44,9 @@ def _expand(argument: str) -> list[Input]:
         raise InputError("a file's name is empty; write . for the current folder")
     path = expanded(argument)
     if path.is_dir():
-        root, files, cause = path, list(walk(path)), "this folder holds no file"
+        root = path
+        files = list(walk(path))
+        cause = "this folder holds no file"
     elif path.exists():
         return [Input(argument, path.parent)]
     elif glob.escape(argument) == argument:
@@ -52,10 +54,8 @@ def _expand(argument: str) -> list[Input]:
     else:
         # What exists is taken literally, so a folder may have brackets in its name too.
         root = next(parent for parent in path.parents if parent.is_dir())
-        files, cause = (
-            _matches(root, path.relative_to(root)),
-            "this is no file, and as a pattern it matches none",
-        )
+        files = _matches(root, path.relative_to(root))
+        cause = "this is no file, and as a pattern it matches none"
     readable = [file for file in files if file.suffix.lower() in READABLE]
     notes = dict.fromkeys(filter(is_note, readable))
     if notes:

@@ -1,1 +1,27 @@
 """Finding, unpacking, caching and splitting datasets."""
+
+from pcloud.core.datasets.cache import building, cache_folder, dispensable, short_hash
+from pcloud.core.datasets.locations import (
+    entries,
+    files_under,
+    folders_under,
+    read_lines,
+    relative_names,
+    walk,
+)
+from pcloud.core.datasets.splits import TEST_SHARE, split_off_validation
+
+__all__ = [
+    "TEST_SHARE",
+    "building",
+    "cache_folder",
+    "dispensable",
+    "entries",
+    "files_under",
+    "folders_under",
+    "read_lines",
+    "relative_names",
+    "short_hash",
+    "split_off_validation",
+    "walk",
+]

@@ -9,7 +9,7 @@ import zlib
 from lzma import LZMAError
 from pathlib import Path, PureWindowsPath
 
-from pcloud.core.datasets.cache_files import building
+from pcloud.core.datasets.cache import building
 from pcloud.errors import InputError
 from pcloud.limits import check_expansion
 
@@ -63,7 +63,8 @@ def _unzip(archive: Path, folder: Path) -> None:
 
 
 def _untar(archive: Path, folder: Path) -> None:
-    packed, total = archive.stat().st_size, 0
+    packed = archive.stat().st_size
+    total = 0
     with tarfile.open(archive) as members:
         for member in members:  # a tar has no index, so its size is known only member by member
             total += max(SMALLEST, member.size)

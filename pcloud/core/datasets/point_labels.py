@@ -14,8 +14,8 @@ from pcloud.errors import InputError
 from pcloud.io.label_file import SUFFIX, read_label_file
 from pcloud.io.npy import DAMAGE
 from pcloud.io.text_layout import FILLER
-from pcloud.shapes.datasets.shapes import UNLABELLED, PartScheme
 
+UNLABELLED = -1
 NAMES = "classes.txt"
 FROM_FILE = "a label file"
 MOST_LABELS = 1000  # more are surely measurements or instance numbers
@@ -85,7 +85,7 @@ def number(
     unlabelled: Collection[int],
     listing: Path | None,
     usual: Mapping[int, str] | None = None,
-) -> tuple[list[np.ndarray], PartScheme]:
+) -> tuple[list[np.ndarray], dict[int, str]]:
     """Each file's labels as ids, and the ids' names, which `listing` gives, or else `usual`."""
     names = _names(listing) if listing else {}
     words = sorted(
@@ -109,7 +109,7 @@ def number(
     if not 0 < len(ids) <= MOST_LABELS:
         raise InputError(f"the files have {len(ids):,} different labels; check data.label_field")
     names = {**({} if words else usual or {}), **names}
-    return parts, PartScheme({label: names.get(label, str(label)) for label in ids})
+    return parts, {label: names.get(label, str(label)) for label in ids}
 
 
 def _field(cloud: PointCloud, path: Path, field: str | None) -> str:
@@ -138,13 +138,14 @@ def _label_file(path: Path, cloud: Path, count: int) -> np.ndarray:
     except (OSError, *DAMAGE) as error:
         raise InputError(f"{path} is not a whole array of labels: {error}") from error
     lines = [line.strip(FILLER) for line in read_lines(path)]
-    titled = len(lines) == count + 1 and lines[0][:1].isalpha()
+    if len(lines) == count + 1 and lines[0][:1].isalpha():
+        del lines[0]  # a title
     try:
-        return np.array(lines[titled:], np.float64)
+        return np.array(lines, np.float64)
     except ValueError:
-        if not all(any(map(str.isalpha, line)) and not re.search("[,;\t]", line) for line in lines[titled:]):
+        if not all(any(map(str.isalpha, line)) and not re.search("[,;\t]", line) for line in lines):
             raise InputError(f"{path} must hold one label on each line: all numbers, or all words") from None
-        return np.array(lines[titled:])
+        return np.array(lines)
 
 
 def _names(listing: Path) -> dict[int, str]:

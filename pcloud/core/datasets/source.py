@@ -1,60 +1,36 @@
-"""The datasets by name: which layouts each comes in, and where to get it."""
+"""Where a user keeps a dataset, and which dataset a folder holds."""
 
-from collections.abc import Callable
+from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
+from typing import Any
 
-from pcloud.core.datasets import own_files as own
 from pcloud.core.datasets.archives import unpacked
-from pcloud.core.datasets.cache_files import cache_folder
+from pcloud.core.datasets.cache import cache_folder
 from pcloud.core.datasets.locations import folders_under
+from pcloud.core.family import FAMILIES, Dataset, family_of_dataset
 from pcloud.errors import InputError, check_choice
-from pcloud.geometry import UP_AXES
+from pcloud.geometry.axes import UP_AXES
+from pcloud.io import READABLE
 from pcloud.io.paths import expanded
 from pcloud.progress import Track, silent
-from pcloud.scenes.datasets import own as own_scenes
-from pcloud.shapes.datasets import generated, modelnet, scanobjectnn, shapenetpart
-from pcloud.shapes.datasets.shapes import Shapes
-
-Loader = Callable[[Path, str], Shapes | None]
-
-GENERATED = {"generated": generated.generate, "generated-parts": generated.generate_parts}
-WHERE_TO_GET = {
-    "modelnet40": (
-        "get https://modelnet.cs.princeton.edu/ModelNet40.zip and point --data.root at the archive or "
-        "its folder. Expected: <class>/{train,test}/*.off; or {train,test}_files.txt, shape_names.txt "
-        "and HDF5 shards; or <class>/<class>_NNNN.txt with modelnet40_{shape_names,train,test}.txt"
-    ),
-    "scanobjectnn": (
-        "get h5_files.zip from https://hkust-vgd.github.io/scanobjectnn/ and point --data.root at the "
-        "archive or its folder. Expected: main_split/{training,test}_objectdataset*.h5"
-    ),
-    "shapenetpart": (
-        "get shapenet_part_seg_hdf5_data.zip or shapenetcore_partanno_segmentation_benchmark_v0_normal.zip, "
-        "under the terms of https://shapenet.org, and point --data.root at the archive or its folder. "
-        "Expected: {train,val,test}_hdf5_file_list.txt, all_object_categories.txt and HDF5 shards; or "
-        "<synset>/<id>.txt with synsetoffset2category.txt and train_test_split"
-    ),
-}
-MARKS = {  # files that only these datasets have
-    "semantickitti": ("sequences/[0-9][0-9]/labels/*.label",),
-    "s3dis": ("Area_[0-9]/*/Annotations/*.txt",),
-    "shapenetpart": ("all_object_categories.txt", "synsetoffset2category.txt"),
-    "scanobjectnn": ("training_objectdataset*.h5",),
-    "modelnet40": ("train_files.txt", "modelnet*_shape_names.txt", "night_stand/train/*.off"),
-}
-OWN = {
-    "class-folders": "point --data.root at a folder that holds a folder of files for each class",
-    "labelled-files": "point --data.root at a folder of files, each with a label field or a label file",
-}
-SEGMENTATION = ("shapenetpart", "generated-parts", "labelled-files")
-SPLITS = ("train", "test")
+from pcloud.registry import resolve
 
 
 @dataclass
 class Source:
-    """Which dataset, and where it is. See `ShapeData` for the meaning of each setting."""
+    """Which dataset, and where it is: the `data` keys that its reader may need.
+
+    Attributes:
+        name: that of a registered dataset.
+        root: a folder, an archive or a file; by default `datasets/NAME`.
+        up: the axis that points up, if not the dataset's usual one.
+        variant: one of several releases or parts that go by the name.
+        cache: the cache folder, if not the usual one.
+        label_field: in labelled files, the field that holds the labels, if not a usual one.
+        unlabelled: in labelled files, the ids that mean "no label".
+        arguments: anything else that the reader takes.
+    """
 
     name: str = "modelnet40"
     root: str | None = None
@@ -63,76 +39,68 @@ class Source:
     cache: str | None = None
     label_field: str | None = None
     unlabelled: list[int] | None = None
+    arguments: dict[str, Any] | None = None
 
     def __post_init__(self) -> None:
-        check_choice("data.name", self.name, [*WHERE_TO_GET, *OWN, *GENERATED])
         if self.up is not None:
             check_choice("data.up", self.up, UP_AXES)
-        if self.name in GENERATED and self.root is not None:
-            raise InputError("generated shapes have no data.root; to read a dataset, also set data.name")
-        if self.name in OWN and self.root is None:
-            raise InputError(OWN[self.name])
+        if not self.dataset.where_to_get and self.root is not None:
+            raise InputError(
+                f"{self.name} is generated and has no data.root; to read files, also set data.name"
+            )
 
     @property
-    def segments(self) -> bool:
-        """Whether each point has a label, rather than each shape."""
-        return self.name in SEGMENTATION
+    def dataset(self) -> Dataset:
+        """How to read it."""
+        return family_of_dataset(self.name).datasets[self.name]
 
-    def open(self, split: str, track: Track = silent) -> Shapes:
-        """The "train" or "test" split. Of the user's own files, either is all of them: see `splits.divide`.
+    def open(self, split: str = "train", track: Track = silent) -> Any:
+        """One split. A dataset that is divided only later gives all of itself for any.
 
         Raises:
             InputError: the dataset is missing or damaged; the message says where to get it.
         """
-        check_choice("split", split, SPLITS)
-        if self.name in GENERATED:
-            shapes = GENERATED[self.name](split)
-        elif self.name == "labelled-files":
-            shapes = own.labelled_files(self.folder(), self.label_field, self.unlabelled or [], track)
-        elif self.name == "class-folders":
-            shapes = own.class_folders(self.folder(), track)
-        else:
-            shapes = self._find(split, track)
-        return replace(shapes, up=self.up or shapes.up)
+        found = resolve(self.dataset.read)(self, split, track)
+        if found is None:
+            raise InputError(f"{self.path} holds no {self.name} data; {self.dataset.where_to_get}")
+        return found if self.up is None else replace(found, up=self.up)
 
-    def _find(self, split: str, track: Track) -> Shapes:
-        loaders: dict[str, list[Loader]] = {
-            "modelnet40": [modelnet.from_shards, modelnet.from_resampled, modelnet.from_meshes],
-            "scanobjectnn": [partial(scanobjectnn.from_shards, variant=self.variant)],
-            "shapenetpart": [shapenetpart.from_shards, partial(shapenetpart.from_text, track=track)],
-        }
-        for folder in folders_under(self.folder()):
-            for loader in loaders[self.name]:
-                shapes = loader(folder, split)
-                if shapes is None:
-                    continue
-                if len(shapes) == 0:
-                    raise InputError(f"{folder} has no {split} shapes; {WHERE_TO_GET[self.name]}")
-                return shapes
-        yours = "labelled-files" if self.segments else "class-folders"
-        raise InputError(
-            f"{self._root} holds no {self.name} data; for files of your own, set --data.name {yours}; "
-            f"otherwise {WHERE_TO_GET[self.name]}"
-        )
+    def splits(self) -> Collection[str]:
+        """Those that the dataset finds here, if it can tell without reading them."""
+        return resolve(self.dataset.splits)(self)
 
     @property
-    def _root(self) -> Path:
-        return expanded(self.root or f"datasets/{self.name}")
+    def path(self) -> Path:
+        """The root, which exists."""
+        path = expanded(self.root or f"datasets/{self.name}")
+        if not path.exists():
+            raise InputError(f"{path} does not exist; {self.dataset.where_to_get}")
+        return path
 
     def folder(self) -> Path:
         """The root, unpacked if it is an archive."""
-        if not self._root.exists():
-            raise InputError(f"{self._root} does not exist; {(WHERE_TO_GET | OWN)[self.name]}")
-        return self._root if self._root.is_dir() else unpacked(self._root, cache_folder(self.cache))
+        return self.path if self.path.is_dir() else unpacked(self.path, cache_folder(self.cache))
+
+    def folder_or_file(self) -> Path:
+        """The same, but a point file stays as it is."""
+        return self.path if self.path.suffix.lower() in READABLE else self.folder()
 
 
-def recognise(root: Path) -> str:
-    """The name of the dataset in a folder or archive, by its layout. It may be one of `SCENE_SETS`."""
-    folder = Source(root=str(root)).folder()
-    for inner in folders_under(folder):
-        for name, patterns in MARKS.items():
-            if any(any(inner.glob(pattern)) for pattern in patterns):
-                return name
-    if own_scenes.look_like_tiles(folder):
-        return "scenes"
-    return "labelled-files" if own.has_point_labels(folder) else "class-folders"
+def candidates(root: Path, label_field: str | None = None) -> list[Source]:
+    """`root` as the source of each dataset that has files, in the order of the families."""
+    return [
+        Source(name, str(root), label_field=label_field)
+        for family in FAMILIES.values()
+        for name, dataset in family.datasets.items()
+        if dataset.where_to_get
+    ]
+
+
+def recognise(root: Path, label_field: str | None = None) -> Source:
+    """The dataset in a folder or archive, by its layout."""
+    sources = candidates(root, label_field)
+    for folder in folders_under(sources[0].folder()):
+        for source in sources:
+            if any(any(folder.glob(pattern)) for pattern in source.dataset.marks):
+                return source
+    return next(source for source in sources if resolve(source.dataset.resembles)(source))

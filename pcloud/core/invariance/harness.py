@@ -14,8 +14,8 @@ from pcloud.core.invariance.transforms import EXACT, TRANSFORMS
 from pcloud.errors import InputError, check_choice, check_count
 from pcloud.geometry.meshes import sample_surface
 from pcloud.progress import Track, silent
-from pcloud.shapes.geometry import GeometrySettings
 
+MESH_SAMPLES = 1024
 STAGES = ("graph", "encoding", "output")
 # Rigid motions and shuffles, then the two that are only reported. "scale" is there to be asked for.
 DEFAULT_TRANSFORMS = tuple(name for name in TRANSFORMS if name != "scale")
@@ -77,7 +77,7 @@ def check_invariance(
             an array with a row per point, return `Observation(array, per_point=True)`.
         clouds: one (N, 3) array or `PointCloud`, or a sequence of them. Rows that are not finite are
             left out, and a mesh's surface is sampled. Copies of a float32 cloud are rounded to float32.
-        transforms: names from `pcloud.evaluation.transforms.TRANSFORMS`.
+        transforms: names from `pcloud.core.invariance.transforms.TRANSFORMS`.
         trials: copies of each cloud under each transform.
         tolerance: the change of graph, encoding or output that counts as none.
         outliers: the share of trials that may pass the tolerance. Rounding now and then decides a
@@ -132,7 +132,7 @@ def _finite_points(cloud: Any) -> tuple[np.ndarray, type]:
     cloud = cloud if isinstance(cloud, PointCloud) else PointCloud(cloud)
     if not cloud.finite.any():
         raise InputError("a cloud has no point with finite coordinates")
-    samples = sample_surface(cloud, GeometrySettings.points)
+    samples = sample_surface(cloud, MESH_SAMPLES)
     return cloud.points[cloud.finite] if samples is None else samples, np.float32 if single else np.float64
 
 

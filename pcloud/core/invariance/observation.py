@@ -9,8 +9,6 @@ import torch
 
 from pcloud.errors import InputError
 from pcloud.ops import Graph, Spectrum
-from pcloud.shapes.predictor.classifier import Classification
-from pcloud.shapes.predictor.segmenter import Segmentation
 
 
 @dataclass(frozen=True)
@@ -38,10 +36,8 @@ def as_observation(result: Any, margin: float | None = None) -> Observation:
         return Observation(graph=result)
     if isinstance(result, Spectrum):
         return Observation(encoding=result)
-    if isinstance(result, Classification):
-        return Observation(result.scores, result.labels)
-    if isinstance(result, Segmentation):
-        return Observation(result.scores, result.labels, per_point=True)
+    if hasattr(result, "scores"):  # a model's prediction
+        return Observation(result.scores, result.labels, per_point=np.ndim(result.labels) > 0)
     if not isinstance(result, Observation):
         output = _array(result)
         ranked = output.ndim == 1 and len(output) > 1
@@ -82,7 +78,8 @@ def compare(before: Observation, after: Observation, rows: np.ndarray, count: in
 
     found = {}
     if before.label is not None:
-        labels, now = expected("label", before.per_point), np.asarray(after.label)
+        labels = expected("label", before.per_point)
+        now = np.asarray(after.label)
         found["label"] = float(np.mean(labels == now)) if labels.shape == now.shape else 0.0
     if before.output is not None:
         found["output"] = _change(expected("output", before.per_point), _array(after.output))

@@ -15,6 +15,7 @@ from scipy.spatial import cKDTree
 
 from pcloud.cloud import PointCloud
 from pcloud.core.report.figures import AS_TEXT, name_keys, picture
+from pcloud.core.terminal import plain
 from pcloud.errors import InputError
 from pcloud.geometry.axes import turn_upright
 from pcloud.geometry.meshes import sample_surface
@@ -53,11 +54,12 @@ def by_label(labels: np.ndarray, names: Mapping[int, str]) -> Coloring:
     palette = colormaps["tab20"](np.r_[0:MOST_KEYS:2, 1:MOST_KEYS:2])[:, :3]
     if len(names) > MOST_KEYS:
         palette = colormaps["turbo"](np.arange(len(names)) * 0.618 % 1)[:, :3]
-    colors, legend = np.full((len(labels), 3), GREY), []
+    colors = np.full((len(labels), 3), GREY)
+    legend = []
     for (label, name), color in zip(names.items(), palette, strict=False):
         if (rows := labels == label).any():
             colors[rows] = color
-            legend.append((name, color))
+            legend.append((plain(name), color))
     return Coloring(colors, legend)
 
 
@@ -71,7 +73,8 @@ def by_value(values: np.ndarray) -> Coloring:
     if low == high:
         low, high = values[finite].min(), values[finite].max()
     if low == high:
-        low, high = low - 0.5, high + 0.5
+        low = low - 0.5
+        high = high + 0.5
     colors = colormaps[SCALE]((values - low) / (high - low))[:, :3]
     colors[~finite] = GREY
     return Coloring(colors, limits=(low, high))
@@ -149,7 +152,8 @@ def make_panel(cloud: PointCloud, caption: str, coloring: Coloring | None = None
 
 def draw_panels(panels: Sequence[Panel], path: Path) -> None:
     """One cloud or a grid, each with its caption and legend. A lone cloud has its scale too."""
-    columns, rows = min(len(panels), COLUMNS), -(-len(panels) // COLUMNS)
+    columns = min(len(panels), COLUMNS)
+    rows = -(-len(panels) // COLUMNS)
     side = 8.0 if len(panels) == 1 else 3.6
     with warnings.catch_warnings(), picture(path, side * columns, (side + 0.5) * rows) as figure:
         warnings.filterwarnings("ignore", "Glyph .* missing from")  # such a letter is drawn as a box

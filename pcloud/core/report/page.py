@@ -2,52 +2,71 @@
 
 import base64
 import json
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from pcloud.core.attention import tables as attention_tables
-from pcloud.core.report import section as tables
-from pcloud.dynamics.report import tables as rollout_tables
+from pcloud.core import Predictor, Summary
 from pcloud.io.atomic import replacing
-from pcloud.video.report import tables as video_tables
+from pcloud.registry import resolve
 
+Table = list[list[str]]  # the first row is the header
 REPORT = "report.html"
 
 
-def write_report(folder: Path, section: str, summary: dict[str, Any]) -> Path:
-    """Store `summary` as SECTION.json, and write the page from every section of the same weights."""
-    with replacing(folder / f"{section}.json") as temporary:
+@dataclass
+class Section:
+    """One part of the report.
+
+    Attributes:
+        title: its heading in the page.
+        headline: the result in a sentence.
+        tables: by their titles.
+        remarks: what a reader must know to judge the figures.
+        pictures: captions, by what follows the check's stem in each file's name, such as "-curves.png".
+        details: tables that only the page has.
+        failed: whether the command ends with the exit code 1.
+    """
+
+    title: str
+    headline: str
+    tables: dict[str, Table]
+    remarks: list[str] = field(default_factory=list)
+    pictures: dict[str, str] = field(default_factory=dict)
+    details: dict[str, Table] = field(default_factory=dict)
+    failed: bool = False
+
+
+def score_title(summary: Summary, *conditions: str) -> str:
+    """Such as "Test score, with a window of 3 hops"."""
+    window = [f"with a window of {summary['hops']} hops"] if "hops" in summary else []
+    return ", ".join([f"{summary['split'].capitalize()} score", *conditions, *window])
+
+
+def write_report(folder: Path, name: str, summary: Summary, model: Predictor) -> Path:
+    """Store `summary` as NAME.json, and write the page from every stored check of the same weights."""
+    with replacing(folder / f"{name}.json") as temporary:
         temporary.write_text(json.dumps(summary, indent=1))
+    sections = {}
+    for kind, check in model.family.checks.items():
+        for path in sorted(folder.glob(f"{kind}*.json"), key=lambda path: path.stem):
+            with suppress(OSError, ValueError, KeyError, TypeError):  # it is damaged, or not a check's
+                if (stored := json.loads(path.read_bytes()))["weights"] == summary["weights"]:
+                    sections[path.stem] = resolve(check.report)(model, stored)
 
-    def stored(name: str) -> dict[str, Any] | None:
-        try:
-            found = json.loads((folder / f"{name}.json").read_bytes())
-            return found if found["weights"] == summary["weights"] else None
-        except (OSError, ValueError, KeyError, TypeError):
-            return None
-
-    def embedded(name: str, kind: str = "png") -> str | None:
-        path = folder / f"{name}.{kind}"
+    def embedded(file: str) -> str | None:
+        path = folder / file
         if not path.exists():
             return None
-        return f"data:image/{kind};base64,{base64.b64encode(path.read_bytes()).decode()}"
+        return f"data:image/{path.suffix[1:]};base64,{base64.b64encode(path.read_bytes()).decode()}"
 
     environment = Environment(
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
     )
-    page = environment.get_template("page.html.jinja").render(
-        model=summary["model"],
-        scores=sorted(path.stem for path in folder.glob("score*.json")),
-        rollouts=sorted(path.stem for path in folder.glob("rollout*.json")),
-        stored=stored,
-        embedded=embedded,
-        tables=tables,
-        attention_tables=attention_tables,
-        rollout_tables=rollout_tables,
-        video_tables=video_tables,
-    )
+    template = environment.get_template("page.html.jinja")
+    page = template.render(model=summary["model"], sections=sections, embedded=embedded)
     with replacing(folder / REPORT) as temporary:
         temporary.write_text(page, encoding="utf-8", errors="backslashreplace")
     return folder / REPORT

@@ -1,9 +1,15 @@
-"""What a training run leaves in its folder after every epoch."""
+"""What a training run leaves in its folder. Its checkpoint is kept twice, so that damage loses nothing."""
 
 import csv
 import math
+import pickle
+import shutil
 import time
+import warnings
+import zipfile
+import zlib
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,17 +17,56 @@ from typing import Any
 import torch
 from lightning import Callback, LightningModule, Trainer
 
+from pcloud.core import Task, mix_seeds
+from pcloud.core.datasets.locations import CHECKPOINT
 from pcloud.core.loading import MODEL_FILE
-from pcloud.core.seeds import mix_seeds
-from pcloud.core.training.checkpoints import save_checkpoint
-from pcloud.core.training.task import Task
 from pcloud.errors import InputError
 from pcloud.io.atomic import replacing
 
+SPARE = "spare.ckpt"
+DAMAGE = (EOFError, OSError, RuntimeError, ValueError, pickle.UnpicklingError, zipfile.BadZipFile, zlib.error)
 METRICS = "metrics.csv"
 CHECK_EVERY = 50  # steps; looking at the weights makes a GPU wait
 
 History = list[dict[str, float]]
+
+
+def save_checkpoint(trainer: Trainer, folder: Path) -> None:
+    """Every process must call this, though only the first one writes."""
+    path = folder / CHECKPOINT
+    with replacing(path) if trainer.is_global_zero else nullcontext(path) as temporary:
+        trainer.save_checkpoint(temporary, weights_only=False)
+    if trainer.is_global_zero:
+        _copy(path, folder / SPARE)
+
+
+def find_checkpoint(folder: Path) -> Path | None:
+    """The checkpoint to resume from, mended from its spare if need be, or None for a new run."""
+    path, spare = folder / CHECKPOINT, folder / SPARE
+    if not path.exists():
+        return None
+    if not _is_whole(path):
+        if not _is_whole(spare):
+            raise InputError(f"{path} is damaged, with no whole spare; move it away to start this run again")
+        warnings.warn(f"{path} was damaged, and is restored from {SPARE}", stacklevel=2)
+        _copy(spare, path)
+    return path
+
+
+def _copy(source: Path, target: Path) -> None:
+    with replacing(target) as temporary:
+        shutil.copyfile(source, temporary)
+
+
+def _is_whole(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:  # torch does not compare the checksums that it wrote
+            if archive.testzip():
+                return False
+        torch.load(path, map_location="cpu", weights_only=True)
+    except DAMAGE:
+        return False
+    return True
 
 
 class RunRecord(Callback):
@@ -34,7 +79,9 @@ class RunRecord(Callback):
     """
 
     def __init__(self, folder: Path, seed: int, on_epoch: Callable[[History], None]) -> None:
-        self.folder, self.seed, self.on_epoch = folder, seed, on_epoch
+        self.folder = folder
+        self.seed = seed
+        self.on_epoch = on_epoch
         self.history: History = []
         self.best: dict[str, float] = {}
 
@@ -56,7 +103,8 @@ class RunRecord(Callback):
         if trainer.global_step % CHECK_EVERY == 0:
             _check_finite(trainer, trainer.lightning_module.parameters())
         if trainer.global_step >= self._steps:  # the last weights are validated, wherever they fall
-            trainer.check_val_every_n_epoch, trainer.should_stop = 1, True
+            trainer.check_val_every_n_epoch = 1
+            trainer.should_stop = True
 
     def on_train_epoch_end(self, trainer: Trainer, task: LightningModule) -> None:
         row = {"epoch": trainer.current_epoch + 1, "seconds": round(time.monotonic() - self._started, 1)}

@@ -8,15 +8,19 @@ from lightning import LightningModule
 
 from pcloud.core.model_file import ModelFile
 from pcloud.core.training.optimiser import MuonAdamW, Optimisation
-from pcloud.errors import InputError
+from pcloud.errors import InputError, check_share
 
 
 class Task(LightningModule):
     """Trains the network of a model file. Subclasses give the loss and the metrics."""
 
+    metric = "accuracy"  # the one that the training curves show beside the loss
+
     def __init__(self, file: ModelFile, optimisation: Optimisation) -> None:
         super().__init__()
-        self.file, self.network, self.optimisation = file, file.network, optimisation
+        self.file = file
+        self.network = file.network
+        self.optimisation = optimisation
 
     def _log(self, size: int, **values: Any) -> None:
         # Lightning averages the processes' sizes as whole numbers, which is exact only for such multiples.
@@ -43,6 +47,5 @@ class LabellingTask(Task):
             raise InputError(
                 f"training needs at least two classes, but the data has only {list(file.names.values())}"
             )
-        if not 0 <= label_smoothing < 1:
-            raise InputError(f"model.label_smoothing must be from 0 to below 1, not {label_smoothing}")
+        check_share("model.label_smoothing", label_smoothing, whole=False)
         self.label_smoothing = label_smoothing

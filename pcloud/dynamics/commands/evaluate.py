@@ -1,48 +1,38 @@
 """What `pcloud eval rollout` does with a model of particles."""
 
-from __future__ import annotations
-
 from argparse import Namespace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from pcloud.core.terminal import note, some, track
+from pcloud.core import Predictor, Source, Summary, note, some, track
+from pcloud.core.commands.scoring import dataset_to_score
+from pcloud.dynamics import DynamicsModel, Rollout
 from pcloud.dynamics.report.animation import draw_animation
 from pcloud.dynamics.report.horizon import draw_horizon
 from pcloud.dynamics.report.paraview import remove_frames, write_frames
-from pcloud.dynamics.scoring.distances import MOVED, particle_groups, score_rollouts
-from pcloud.dynamics.scoring.rollout import Rollout
+from pcloud.dynamics.scoring import MOVED, particle_groups, score_rollouts
 from pcloud.errors import InputError, check_choice
 from pcloud.geometry import UP_AXES
-from pcloud.io.episodes import Episodes, open_episodes
 from pcloud.io.paths import expanded
 
-if TYPE_CHECKING:
-    from pcloud.dynamics.predictor import Simulator
-    from pcloud.io.rgbd import Videos
-    from pcloud.video.predictor import VisualSimulator
 
-
-def rollout_score(model: Simulator, options: Namespace, stem: Path) -> dict[str, Any]:
+def rollout(model: DynamicsModel, options: Namespace, stem: Path) -> Summary:
     """The figures for one split. Curves, and one episode's animation and frames, are left beside `stem`."""
-    if options.root is None:
-        raise InputError("pass --data.root, a folder or file of episodes; pcloud simulate records some")
-    for name in set_up(options):
-        raise InputError(f"--data.geometry.{name} is for visual models, and {options.model} reads particles")
-    up, moved = "z" if options.up is None else options.up, options.moved or MOVED
+    up = "z" if options.up is None else options.up
     check_choice("--data.up", up, UP_AXES)
-    episodes = open_episodes(options.root, options.split)
-    start, steps = choose_horizon(model, episodes, [shape[0] for shape in episodes.shapes], options)
+    moved = options.moved or MOVED
+    facts, episodes = open_split(model, options, "episodes")
+    start, steps = choose_horizon(model, episodes, options)
     shown: list[Rollout] = []
 
-    def moves(rollout: Rollout) -> bool:
-        return bool(particle_groups(rollout.truth, moved)["moved"].any())
+    def moves(found: Rollout) -> bool:
+        return bool(particle_groups(found.truth, moved)["moved"].any())
 
-    def watch(rollout: Rollout) -> None:
+    def watch(found: Rollout) -> None:
         """Keep the first in which something moves. Choosing by error would flatter the model."""
-        wanted = not rollout.divergence and options.show in (None, rollout.name)
-        if wanted and (not shown or (not moves(shown[0]) and moves(rollout))):
-            shown[:] = [rollout]
+        wanted = not found.divergence and options.show in (None, found.name)
+        if wanted and (not shown or (not moves(shown[0]) and moves(found))):
+            shown[:] = [found]
 
     result = score_rollouts(
         model,
@@ -64,32 +54,20 @@ def rollout_score(model: Simulator, options: Namespace, stem: Path) -> dict[str,
     else:  # an earlier run's would pass for this one's
         animation.unlink(missing_ok=True)
         remove_frames(frames)
-    facts = source(episodes.path, options)
     return {**facts, **result.summary(), "shown": shown[0].name if shown else None, "files": files}
 
 
-def set_up(options: Namespace) -> dict[str, Any]:
-    """What the flags say of the table and the cameras."""
-    given = {name: getattr(options, name) for name in ("table", "within", "slack")}
-    return {name: value for name, value in given.items() if value is not None}
+def open_split(model: Predictor, options: Namespace, default: str) -> tuple[Summary, Any]:
+    """What to call the dataset and the split that the options ask for, and its episodes or videos."""
+    found = Source(dataset_to_score(model, options, default), options.root).open(options.split, track)
+    root = expanded(options.root or found.path)
+    if root.is_dir() and root.samefile(found.path):
+        return {"dataset": root.resolve().name, "split": "all"}, found
+    split = options.split if root.is_dir() else found.path.name
+    return {"dataset": found.path.resolve().parent.name, "split": split}, found
 
 
-def source(path: Path, options: Namespace) -> dict[str, str]:
-    """What to call the dataset and the split that were found at `path`."""
-    root = expanded(options.root)
-    if root.is_dir() and root.samefile(path):
-        return {"dataset": root.resolve().name, "split": "all"}
-    split = options.split if root.is_dir() else path.name
-    return {"dataset": path.resolve().parent.name, "split": split}
-
-
-def choose_horizon(
-    model: Simulator | VisualSimulator,
-    data: Episodes | Videos,
-    lengths: list[int],
-    options: Namespace,
-    usual: int | None = None,
-) -> tuple[int, int]:
+def choose_horizon(model: Any, data: Any, options: Namespace, usual: int | None = None) -> tuple[int, int]:
     """Start and steps as asked, or else as in the model's validation: from its start, its steps at most.
 
     A model that names no horizon takes the `usual` steps, or all that there are.
@@ -97,20 +75,20 @@ def choose_horizon(
     Raises:
         InputError: the episode to show would not be scored.
     """
-    trained = model.training.get("config", {}).get("data", {})
+    trained = model.data_config
     if (start := options.start) is None:
-        start = max(min(trained.get("start", 0), max(lengths) - 2), model.history - 1)
+        start = max(min(trained.get("start", 0), max(data.lengths) - 2), model.history - 1)
         if start < trained.get("start", 0):
             note(
                 f"Starting from frame {start} and not the model's {trained['start']}: the episodes are short"
             )
     if not (steps := options.steps):
-        left = max(lengths) - 1 - start
+        left = max(data.lengths) - 1 - start
         steps = trained.get("horizon", usual or left)
         if 0 < left < steps:
             note(f"Taking {left} steps and not the model's {steps}: no episode has more after frame {start}")
         steps = max(min(steps, left), 1)
-    scored = [name for name, length in zip(data.names, lengths, strict=True) if length > start + steps]
+    scored = [name for name, length in zip(data.names, data.lengths, strict=True) if length > start + steps]
     if scored and options.show not in (None, *scored[: options.episodes]):
         raise InputError(
             f"{data.path}: episode {options.show} is not among those to be scored; "

@@ -2,44 +2,71 @@
 
 from dataclasses import replace
 from hashlib import sha256
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from pcloud.core.seeds import mix_seeds
-from pcloud.core.training.data import SteppedData
+from pcloud.core import Facts, Source, SteppedData, mix_seeds, track
 from pcloud.dynamics.datasets.windows import WindowAugmentation, Windows, measure_motion, stack_windows
 from pcloud.dynamics.geometry import ParticleSettings
-from pcloud.errors import InputError, check_choice, check_count
-from pcloud.io.episodes import DRIVEN, FREE, STATIC, Episode, Episodes, episode_files, open_episodes
+from pcloud.errors import InputError, check_count, check_share
+from pcloud.io.episodes import DRIVEN, FREE, STATIC, Episode, Episodes
 from pcloud.io.paths import expanded
 
-EPISODE_SETS = ("episodes",)
 HELD_BYTES = 4e9  # of thinned episodes, kept in memory between batches
 MEASURED = 16  # episodes that the statistics come from
 VALIDATED = 32
 FEWEST = 4  # particles of a kind that thinning keeps
 
 
-def hold_out(rows: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:
-    """The rows to train on, and that share of them to validate on."""
-    if not 0 <= share < 1:
-        raise InputError(f"data.validation must be from 0 to below 1, not {share}")
-    rows, held = np.random.default_rng(0).permutation(rows), int(share * len(rows))
-    return np.sort(rows[held:]), rows[:held]
+class SequenceData(SteppedData):
+    """What episodes and videos share: sequences with more frames than `history`, to train and validate on.
+
+    Attributes:
+        training: `Episodes` or `Videos`.
+        validating: the valid split, or else the same.
+    """
+
+    linked = ("geometry", "motion")
+
+    def open(self, source: Source, validation: float, history: int) -> None:
+        """Without a valid split, that share of the training sequences is held out."""
+        self.training = self.validating = source.open("train", track)
+        self.train_rows = _longer(self.training, history)
+        if "valid" in source.splits() and not expanded(source.root or ".").is_file():
+            self.validating = source.open("valid", track)
+            if len({float(f"{own.dt:.3g}") for own in (self.training, self.validating) if own.dt}) > 1:
+                raise InputError(
+                    f"{self.validating.path}: its frames are not as far apart as the training ones"
+                )
+            self.validation_rows = _longer(self.validating, history)[:VALIDATED]
+            return
+        check_share("data.validation", validation, whole=False)
+        rows = np.random.default_rng(0).permutation(self.train_rows)
+        held = int(validation * len(rows))
+        self.train_rows = np.sort(rows[held:])
+        self.validation_rows = rows[:held][:VALIDATED]
+
+    def measured_rows(self) -> list[int]:
+        """The few training sequences that the statistics come from."""
+        return self.train_rows[:: -(-len(self.train_rows) // MEASURED)].tolist()
 
 
-def check_same_dt(training: float | None, validating: float | None, path: Path) -> None:
-    """Refuse a validation split at `path` that has another frame time."""
-    if len({float(f"{dt:.3g}") for dt in (training, validating) if dt}) > 1:
-        raise InputError(f"{path}: its frames are not as far apart as the training ones")
+def _longer(sequences: Any, history: int) -> np.ndarray:
+    """Those that have a frame to predict."""
+    rows = np.flatnonzero(np.array(sequences.lengths) > history)
+    if len(rows) == 0:
+        raise InputError(
+            f"{sequences.path}: no episode has more than the {history} frames of data.geometry.history"
+        )
+    return rows
 
 
-class EpisodeData(SteppedData):
+class EpisodeData(SequenceData):
     """Windows of the training episodes, and rollouts of the validation ones. The test split is not used.
 
     Args:
-        name: "episodes".
+        name: "episodes", or a dataset that a plugin has registered.
         root: a folder with train.h5 and valid.h5, or GNS's train.npz and valid.npz.
         validation: without a valid split, the share of the training episodes that is held out.
         start: the frame that validation and `eval rollout` start from, at the earliest.
@@ -74,7 +101,6 @@ class EpisodeData(SteppedData):
         augmentation: WindowAugmentation = WindowAugmentation(),
     ) -> None:
         super().__init__(steps, workers)
-        check_choice("data.name", name, EPISODE_SETS)
         check_count("data.start", start, least=0)
         counts = {"horizon": horizon, "batch_size": batch_size, "unroll": min(unroll)}
         for key, count in (counts | {"particles": particles, "early_particles": early_particles}).items():
@@ -83,48 +109,44 @@ class EpisodeData(SteppedData):
             raise InputError(
                 "data.early_particles must not exceed data.particles; lower it, or set it to null"
             )
-        if root is None:
-            raise InputError("point --data.root at a folder of episodes; pcloud simulate records some")
-        self.start, self.horizon = max(start, geometry.history - 1), horizon
-        self.particles, self.early_particles, self.early_share = particles, early_particles, early_share
-        self.unroll, self.batch_size, self.augmentation = unroll, batch_size, augmentation
-        self.geometry, self.training = geometry, open_episodes(root, "train")
-        self.train_rows = self._usable(self.training)
-        if "valid" in episode_files(root) and expanded(root).is_dir():
-            self.validating = open_episodes(root, "valid")
-            check_same_dt(self.training.dt, self.validating.dt, self.validating.path)
-            self.validation_rows = self._usable(self.validating)
-        else:
-            self.validating = self.training
-            self.train_rows, self.validation_rows = hold_out(self.train_rows, validation)
-        self.validation_rows = self.validation_rows[:VALIDATED]
+
+        self.start = max(start, geometry.history - 1)
+        self.horizon = horizon
+        self.particles = particles
+        self.early_particles = early_particles
+        self.early_share = early_share
+        self.unroll = unroll
+        self.batch_size = batch_size
+        self.augmentation = augmentation
+        self.geometry = geometry
+        self.open(Source(name, root), validation, geometry.history)
+        if len({shape[2] for shape in (*self.training.shapes, *self.validating.shapes)}) > 1:
+            raise InputError(f"{self.validating.path}: some episodes are 2-D and others 3-D; keep one kind")
         size = max(
             frames * min(count, particles or count) * 4 * axes for frames, count, axes in self.training.shapes
         )
         self._room = max(1, int(HELD_BYTES / size))
         self._measure()
 
-    def _usable(self, episodes: Episodes) -> np.ndarray:
-        """The episodes that have a frame to predict."""
-        rows = np.flatnonzero([shape[0] > self.geometry.history for shape in episodes.shapes])
-        if len(rows) == 0:
-            raise InputError(
-                f"{episodes.path}: no episode has more than the {self.geometry.history} frames of "
-                "data.geometry.history"
-            )
-        if len({shape[2] for shape in (*episodes.shapes, *self.training.shapes)}) > 1:
-            raise InputError(f"{episodes.path}: some episodes are 2-D and others 3-D; keep one kind")
-        return rows
-
     def _measure(self) -> None:
-        rows = self.train_rows[:: -(-len(self.train_rows) // MEASURED)]
-        some = [self._episode(self.training, int(row), self.particles) for row in rows]
+        some = [self._episode(self.training, row, self.particles) for row in self.measured_rows()]
         self.motion = measure_motion(some, self.geometry.spacing, self.training.dt or some[0].dt)
         if self.motion.dimensions == 2 and self.augmentation.about in ("x", "y"):
             raise InputError("2-D episodes can only be turned about z; set data.augmentation.about")
         self.colored = any(episode.colors is not None for episode in some)
         self.geometry = replace(self.geometry, colors=self.geometry.colors and self.colored)
         self.digest = sha256(b"".join(episode.positions[-1].tobytes() for episode in some)).hexdigest()
+
+    def facts(self) -> Facts:
+        remarks = [f"A typical step is {self.motion.speed:.3g}, and tokens lie {self.motion.gap:.3g} apart"]
+        if self.colored and not self.geometry.colors:
+            remarks.append("The episodes have colours, which are read only with --data.geometry.colors true")
+        if short := [length for length in self.training.lengths if length <= self.geometry.history]:
+            remarks.append(f"Ignored, as no longer than data.geometry.history: {len(short)} episodes")
+        identity = [self.digest, self.training.shapes, self.rows]
+        return Facts(
+            f"episodes in {self.motion.dimensions}-D", identity, remarks, self.augmentation.about or "z"
+        )
 
     def _episode(self, episodes: Episodes, row: int, most: int | None) -> Episode:
         return self.held((episodes.path, row, most), self._room, lambda: self._read(episodes, row, most))
@@ -148,22 +170,27 @@ class EpisodeData(SteppedData):
         return Episode(episode.positions[:, kept], episode.kinds[kept], colors, dt=episode.dt)
 
     def training_batch(self, number: int) -> Windows:
-        epoch, epochs = (self.trainer.current_epoch, self.trainer.max_epochs or 0) if self.trainer else (0, 0)
+        epoch, epochs = self.progress
         most = self.early_particles if epoch + 1 <= self.early_share * epochs else None
-        random, history = np.random.default_rng(mix_seeds(self.seed, number)), self.geometry.history
+        random = np.random.default_rng(mix_seeds(self.seed, number))
         frames = np.array([self.training.shapes[row][0] for row in self.train_rows])
-        steps = min(self.unrolled(*self.unroll), frames.max() - history)
-        windows = (frames - history - steps + 1).clip(min=0)
+        steps = min(self.unrolled(*self.unroll), frames.max() - self.geometry.history)
+        windows = (frames - self.geometry.history - steps + 1).clip(min=0)
         chosen = random.choice(len(frames), self.batch_size, p=windows / windows.sum())
         episodes = [
             self._episode(self.training, int(row), most or self.particles) for row in self.train_rows[chosen]
         ]
-        batch = stack_windows(episodes, random.integers(windows[chosen]).tolist(), history, steps)
+        batch = stack_windows(
+            episodes, random.integers(windows[chosen]).tolist(), self.geometry.history, steps
+        )
         return self.augmentation(batch, self.motion, self.geometry.spacing, random)
 
     def validation_batch(self, number: int) -> Windows:
         episode = self._episode(self.validating, int(self.validation_rows[number]), self.particles)
-        start, history = min(self.start, len(episode) - 2), self.geometry.history
+        start = min(self.start, len(episode) - 2)
         return stack_windows(
-            [episode], [start + 1 - history], history, min(self.horizon, len(episode) - 1 - start)
+            [episode],
+            [start + 1 - self.geometry.history],
+            self.geometry.history,
+            min(self.horizon, len(episode) - 1 - start),
         )

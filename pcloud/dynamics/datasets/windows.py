@@ -11,9 +11,8 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
-from pcloud.dynamics.geometry import PADDING, Motion
-from pcloud.dynamics.geometry.features import State, color_channels
-from pcloud.errors import InputError, check_choice
+from pcloud.dynamics.geometry import PADDING, Motion, State, color_channels
+from pcloud.errors import InputError, check_choice, check_share
 from pcloud.io.episodes import FREE, STATIC, Episode
 
 FLOOR = 1e-5  # of the scene's extent: the least speed and acceleration
@@ -48,8 +47,7 @@ class WindowAugmentation:
         check_choice("augmentation.about", self.about, ("", "x", "y", "z"))
         if not set(self.mirror) <= set("xyz"):
             raise InputError(f"augmentation.mirror may hold only x, y and z, not {self.mirror!r}")
-        if not 0 <= self.forget <= 1:
-            raise InputError(f"augmentation.forget must be from 0 to 1, not {self.forget}")
+        check_share("augmentation.forget", self.forget)
         if not self.noise >= 0:
             raise InputError(f"augmentation.noise must be 0 or more, not {self.noise}")
 
@@ -57,15 +55,18 @@ class WindowAugmentation:
         self, windows: Windows, motion: Motion, shift: float, random: np.random.Generator
     ) -> Windows:
         """The windows turned, and shifted by up to `shift` against the voxel grid, with noisy histories."""
-        (history, kinds, colors, _), batch = windows.state, len(windows.future)
+        history, kinds, colors, _ = windows.state
+        batch = len(windows.future)
 
         def tensor(values: np.ndarray) -> Tensor:
             return torch.from_numpy(values).float()
 
-        angles = random.uniform(-self.heading, self.heading, (batch, 1)) * bool(self.about)
+        heading = self.heading if self.about else 0
+        angles = random.uniform(-heading, heading, (batch, 1))
         turns = Rotation.from_euler(self.about or "z", angles, degrees=True).as_matrix()
         mirrored = (random.random((batch, 1, 3)) < 0.5) & [axis in self.mirror for axis in "xyz"]
-        turns, flat = tensor(turns * np.where(mirrored, -1, 1))[:, None], torch.arange(3) < motion.dimensions
+        turns = tensor(turns * np.where(mirrored, -1, 1))[:, None]
+        flat = torch.arange(3) < motion.dimensions
         shifts = tensor(random.uniform(0, shift, (batch, 1, 1, 3))) * flat
 
         frames = history.shape[1]
@@ -86,9 +87,11 @@ def stack_windows(episodes: Sequence[Episode], starts: Sequence[int], history: i
     """`history` frames from each start and the `steps` after, centred on the free particles."""
     count = max(len(episode.kinds) for episode in episodes)
     positions = np.zeros((len(episodes), history + steps, count, 3), np.float32)
-    kinds, colors = torch.full((len(episodes), count), PADDING), torch.zeros(len(episodes), count, 4)
+    kinds = torch.full((len(episodes), count), PADDING)
+    colors = torch.zeros(len(episodes), count, 4)
     for item, (episode, start) in enumerate(zip(episodes, starts, strict=True)):
-        window, rows = episode.positions[start : start + history + steps], slice(len(episode.kinds))
+        window = episode.positions[start : start + history + steps]
+        rows = slice(len(episode.kinds))
         origin = window[history - 1, episode.kinds == FREE].mean(axis=0, dtype=np.float64)
         positions[item, :, rows, : len(origin)] = window - origin
         kinds[item, rows] = torch.from_numpy(episode.kinds)
@@ -100,7 +103,10 @@ def stack_windows(episodes: Sequence[Episode], starts: Sequence[int], history: i
 
 def measure_motion(episodes: Sequence[Episode], spacing: float, dt: float | None) -> Motion:
     """Sizes from some training episodes. What lies still does not count, and none falls to zero."""
-    speeds, accelerations, gaps, extents = [], [], [], []
+    speeds = []
+    accelerations = []
+    gaps = []
+    extents = []
     for episode in episodes:
         free = episode.positions[:, episode.kinds == FREE].astype(np.float64)
         speeds.append(np.linalg.norm(np.diff(episode.positions[:, episode.kinds != STATIC], axis=0), axis=2))

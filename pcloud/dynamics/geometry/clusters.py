@@ -1,4 +1,4 @@
-"""Split a scene's particles into pieces that lie apart or differ in colour: most often, its things."""
+"""Split a scene's particles into clusters that lie apart or differ in colour: most often, its objects."""
 
 import numpy as np
 import torch
@@ -15,23 +15,23 @@ from pcloud.ops import device
 from pcloud.ops.device.lists import connected_pieces
 from pcloud.ops.device.neighbours import pairs_within
 
-SHADES = 2.0  # to a unit of `State.colors`: colours an eighth of their range apart are different things
+SHADES = 2.0  # to a unit of `State.colors`: colours an eighth of their range apart are different objects
 
 
-def find_pieces(state: State, reach: float) -> Int[Tensor, "batch n"]:
-    """Number each scene's pieces from 0. Free particles are joined where they lie within about `reach`.
+def find_clusters(state: State, reach: float) -> Int[Tensor, "batch n"]:
+    """Number each scene's clusters from 0. Free particles are joined where they lie within about `reach`.
 
-    Other particles get 0. Pieces are found once for a rollout, so things stay apart when they meet.
+    Other particles get 0. Clusters are found once for a rollout, so objects stay apart when they meet.
     """
     place = state.kinds.device if device.serves(state.kinds) else torch.device("cpu")
     places = torch.cat([state.history[:, -1].detach() / reach, state.colors[..., 1:] * SHADES], 2).to(place)
-    pieces = torch.zeros(state.kinds.shape, dtype=torch.long, device=place)
+    clusters = torch.zeros(state.kinds.shape, dtype=torch.long, device=place)
     for scene, free in enumerate(state.kinds.to(place) == FREE):
         own = places[scene, free].double()
         # One particle stands for each small cell, so that the pairs do not grow with the density.
         cells = (3 * places[scene, free] + own.new_tensor(np.tile(OFFSET, 2))).floor().float()
-        pieces[scene, free] = (_join_on_host if own.is_cpu else _join_on_device)(own, cells)
-    return pieces
+        clusters[scene, free] = (_join_on_host if own.is_cpu else _join_on_device)(own, cells)
+    return clusters
 
 
 def _join_on_host(places: Tensor, cells: Tensor) -> Tensor:
@@ -42,7 +42,7 @@ def _join_on_host(places: Tensor, cells: Tensor) -> Tensor:
 
 
 def _join_on_device(places: Tensor, cells: Tensor) -> Tensor:
-    """Cells are sorted by their bytes here too, so that pieces get the same numbers."""
+    """Cells are sorted by their bytes here too, so that clusters get the same numbers."""
     distinct, owners = cells.view(torch.uint8).unique(dim=0, return_inverse=True)
     rows = torch.arange(len(owners), device=owners.device)
     first = rows.new_full((len(distinct),), len(rows)).scatter_reduce(0, owners, rows, "amin")

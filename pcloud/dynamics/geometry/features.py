@@ -51,14 +51,17 @@ def features_of(
     state: State, coming: Float[Tensor, "batch n 3"], frame: Frame, settings: ParticleSettings, motion: Motion
 ) -> Features:
     """`coming` has the next positions of the driven particles. Its other rows are not read."""
-    kinds, history = state.kinds.flatten()[frame.rows], state.history.transpose(1, 2).flatten(0, 1)
+    kinds = state.kinds.flatten()[frame.rows]
+    history = state.history.transpose(1, 2).flatten(0, 1)
     now = history[:, -1]
     last = now - history[:, -2]
     action = torch.where(state.kinds.view(-1, 1) == DRIVEN, coming.flatten(0, 1) - now, last)
 
     own = history.index_select(0, frame.rows)
     steps = torch.cat([own.diff(dim=1), action.index_select(0, frame.rows)[:, None]], 1)
-    here, velocities, changes = own[:, -1], steps[:, -2], steps.diff(dim=1)
+    here = own[:, -1]
+    velocities = steps[:, -2]
+    changes = steps.diff(dim=1)
     pushes = action.index_select(0, frame.nearest[0])
     offsets = now.index_select(0, frame.nearest.flatten()).view(2, -1, 3) - here[: frame.free]
     jolts = pushes - last.index_select(0, frame.nearest[0])
@@ -111,13 +114,14 @@ def neighbour_slots(frame: Frame) -> Int[Tensor, "batch tokens k"]:
 def _surroundings(
     tokens: Tensor, centres: Tensor, settings: ParticleSettings, frame: Frame, motion: Motion
 ) -> Tensor:
-    """Place and velocity against the neighbours'; place in the piece, among the free and among the driven."""
+    """Place and velocity against the neighbours'; place in the cluster, the free and the driven."""
     own = torch.cat([centres * (2 / motion.gap), 3 * tokens[..., :3]], 2)
-    slots, weights = neighbour_slots(frame), frame.graph.weights.to(own.dtype)
+    slots = neighbour_slots(frame)
+    weights = frame.graph.weights.to(own.dtype)
     others = own.flatten(0, 1).index_select(0, slots.flatten()).view(*slots.shape, 6)
     local = ((others - own[:, :, None]) * weights[..., None]).sum(2) / (weights.sum(2, keepdim=True) + 0.1)
     flat = centres.flatten(0, 1)
-    arms = flat - mean_over_groups(flat, frame.pieces, frame.piece_count).index_select(0, frame.pieces)
+    arms = flat - mean_over_groups(flat, frame.clusters, frame.cluster_count).index_select(0, frame.clusters)
     places = [arms.view_as(centres) / motion.gap]
     for kind in (FREE, DRIVEN):
         shares = tokens[..., 3 * settings.history + kind, None].detach()

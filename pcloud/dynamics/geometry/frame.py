@@ -28,41 +28,44 @@ class Frame(NamedTuple):
     nearest: Int[Tensor, "2 free"]  # the nearest driven and static rows; its own if none is in reach
     mask: Bool[Tensor, "batch tokens"]
     graph: KnnGraph
-    pieces: Int[Tensor, " slots"]  # numbered over the batch; each kind is apart, and so is the padding
-    piece_count: int
+    clusters: Int[Tensor, " slots"]  # numbered over the batch; each kind is apart, and so is the padding
+    cluster_count: int
 
 
 def build_frame(
     positions: Float[Tensor, "batch n 3"],
     kinds: Int[Tensor, "batch n"],
-    pieces: Int[Tensor, "batch n"],
+    clusters: Int[Tensor, "batch n"],
     settings: ParticleSettings,
     reach: float,
 ) -> Frame:
     """The Geometry of finite positions near the origin. Each scene needs a free particle."""
-    (batch, count), home = kinds.shape, positions.device
-    place = home if device.serves(positions) else torch.device("cpu")
-    points, kinds, pieces = (part.flatten(0, 1).to(place) for part in (positions.detach(), kinds, pieces))
+    batch, count = kinds.shape
+    place = positions.device if device.serves(positions) else torch.device("cpu")
+    points, kinds, clusters = (part.flatten(0, 1).to(place) for part in (positions.detach(), kinds, clusters))
     # A fourth coordinate sets the scenes far apart, so that one search serves them all.
-    points, scenes = points.double(), torch.arange(batch * count, device=place) // count
+    points = points.double()
+    scenes = torch.arange(batch * count, device=place) // count
     apart = 8 * points.abs().max() + 8 * settings.spacing + 2 * reach
     points = torch.cat([points, (scenes * apart)[:, None]], 1)
-    groups = _ranks(scenes * (count + 3) + torch.where(kinds == FREE, 3 + pieces, kinds.clamp(min=0)))
+    groups = _ranks(scenes * (count + 3) + torch.where(kinds == FREE, 3 + clusters, kinds.clamp(min=0)))
     free, static, driven = ((kinds == kind).nonzero()[:, 0] for kind in (FREE, STATIC, DRIVEN))
     nearest = torch.stack([_nearest(points, free, others, reach, apart) for others in (driven, static)])
 
     rows = (kinds != PADDING).nonzero()[:, 0]
-    tokens, centres = torch.arange(len(rows), device=place), points.index_select(0, rows)
+    tokens = torch.arange(len(rows), device=place)
+    centres = points.index_select(0, rows)
     if settings.spacing:
         rows, tokens, centres = _pool(centres, kinds, groups, rows, settings.spacing, apart)
     padded, mask, lengths = _by_scene(centres, apart, batch)
     places = mask.flatten().nonzero()[:, 0]
     graph = knn_graph(padded.to(positions), settings.k, settings.backend, lengths=lengths)
 
-    slots, order = places[tokens], (kinds[rows] != FREE).byte().argsort(stable=True)
+    slots = places[tokens]
+    order = (kinds[rows] != FREE).byte().argsort(stable=True)
     owned = _ranks(places.new_zeros(mask.numel()).scatter_(0, slots, 1 + groups[rows]))
     rows, slots, nearest, mask, owned = (
-        part.to(home) for part in (rows[order], slots[order], nearest, mask, owned)
+        part.to(positions.device) for part in (rows[order], slots[order], nearest, mask, owned)
     )
     return Frame(rows, len(free), slots, nearest, mask, graph, owned, int(owned.max()) + 1)
 

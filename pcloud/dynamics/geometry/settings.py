@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import get_args
 
-from pcloud.errors import InputError, check_choice, check_count
+from pcloud.errors import InputError, check_choice, check_count, check_counts, check_share
 from pcloud.ops.knn import Backend
 
 
@@ -16,8 +16,8 @@ class ParticleSettings:
         history: frames that a step looks at, the present one included.
         spacing: with 0, each particle is a token. Otherwise the particles of one kind in a voxel of this
             size share a token, so that a neighbourhood does not shrink as the particles get denser.
-        pieces: if not 0, free particles farther apart than this, or of another colour, are separate pieces.
-            A piece's tokens then share what they learn, and the network may move it as a rigid body.
+        pieces: if not 0, free particles farther apart than this, or of another colour, are separate clusters.
+            A cluster's tokens then share what they learn, and the network may move it as a rigid body.
         colors: read the particles' colours, if the training data has them.
         k: neighbours of each token in the graph.
         backend: the neighbour search. All give the same result.
@@ -40,14 +40,12 @@ class ParticleSettings:
 
     def __post_init__(self) -> None:
         check_count("geometry.history", self.history, least=2)
-        for name in ("k", "walkers", "max_length", "m"):
-            check_count(f"geometry.{name}", getattr(self, name))
+        check_counts("geometry.", k=self.k, walkers=self.walkers, max_length=self.max_length, m=self.m)
         check_choice("geometry.backend", self.backend, get_args(Backend))
         for name, size in {"spacing": self.spacing, "pieces": self.pieces}.items():
             if not 0 <= size < math.inf:
                 raise InputError(f"geometry.{name} must be 0, or a size in the data's units, not {size}")
-        if not 0 <= self.p_halt < 1:
-            raise InputError(f"geometry.p_halt must be from 0 to below 1, not {self.p_halt}")
+        check_share("geometry.p_halt", self.p_halt, whole=False)
 
 
 @dataclass

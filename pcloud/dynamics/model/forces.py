@@ -16,7 +16,8 @@ class PairForces(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         self.ends = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * HIDDEN))
-        self.edge, self.strengths = nn.Linear(3, HIDDEN, bias=False), nn.Linear(HIDDEN, 2, bias=False)
+        self.edge = nn.Linear(3, HIDDEN, bias=False)
+        self.strengths = nn.Linear(HIDDEN, 2, bias=False)
         nn.init.zeros_(self.strengths.weight)
 
     def forward(

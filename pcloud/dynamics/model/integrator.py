@@ -10,7 +10,7 @@ from torch.utils.checkpoint import checkpoint
 
 from pcloud.dynamics.geometry.features import State
 from pcloud.dynamics.model.interlacer import Interlacer
-from pcloud.errors import InputError
+from pcloud.errors import DivergenceError
 from pcloud.io.episodes import DRIVEN
 
 FARTHEST = 1e15  # beyond this, squared distances leave float32
@@ -42,13 +42,15 @@ def advance(
         tolerant: a scene whose step is not finite is NaN from there on, and the others go on.
 
     Raises:
-        InputError: a step is not finite, and `tolerant` is off.
+        DivergenceError: a step is not finite, and `tolerant` is off.
     """
     driven = (state.kinds == DRIVEN)[..., None]
-    pieces, lost = network.pieces(state), torch.zeros_like(driven[:, :1])
+    clusters = network.clusters(state)
+    lost = torch.zeros_like(driven[:, :1])
     for number, coming in enumerate(script):
         now = state.history[:, -1]
-        coming, prepared = torch.where(driven, coming, now), network.prepare(state, pieces, seed + number)
+        coming = torch.where(driven, coming, now)
+        prepared = network.prepare(state, clusters, seed + number)
         if checkpointing and torch.is_grad_enabled():
             steps = checkpoint(network, state, coming, prepared, use_reentrant=False)
         else:
@@ -63,7 +65,7 @@ def advance(
             lost = lost | ~(positions.abs().amax((1, 2), keepdim=True) < FARTHEST)
             positions = torch.where(lost, now, positions)
         elif not positions.detach().sum().isfinite():
-            raise InputError(f"the rollout is no longer finite at step {number + 1}")
+            raise DivergenceError(f"the rollout is no longer finite at step {number + 1}")
         state = state._replace(history=torch.cat([state.history[:, 1:], positions[:, None]], 1))
         yield (
             state._replace(history=state.history.masked_fill(lost[..., None], torch.nan))

@@ -1,7 +1,7 @@
 """The Interlacer (arXiv 2406.19800): local and global attention in turn, predicting how particles move."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import asdict, dataclass
+from typing import NamedTuple, Self
 
 import torch
 from jaxtyping import Float
@@ -9,19 +9,20 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from pcloud import ops
-from pcloud.dynamics.geometry import Frame, Motion, ParticleSettings, build_frame
+from pcloud.core import Description, Network
+from pcloud.core.network import keep_stored_names, linear_weights
+from pcloud.dynamics.geometry import Frame, Motion, ParticleSettings, State, build_frame
 from pcloud.dynamics.geometry import features as inputs
-from pcloud.dynamics.geometry.clusters import find_pieces
-from pcloud.dynamics.geometry.features import State
+from pcloud.dynamics.geometry.clusters import find_clusters
 from pcloud.dynamics.model.forces import PairForces
 from pcloud.errors import check_choice, check_count
 from pcloud.geometry.topology import EDGE_CHANNELS
 from pcloud.nn import Block, Context
-from pcloud.shapes.model.pct import linear_weights
 
 LOCAL_LAYERS = ("grf", "message", "unmasked")
 GRF_KINDS = {"relu": "grf", "favor": "grf-favor"}
 CHANGE = 0.5  # the most that a learned feature changes in a step
+STORED_NAMES = {"cluster_layers": "shares", "output_projection": "tell", "particle_projection": "own"}
 
 
 @dataclass
@@ -38,7 +39,7 @@ class InterlacerSettings:
         key_width: channels of each head's queries and keys.
         expansion: a block's hidden width over `width`.
         wire_scale: the standard deviation of WIRE's first frequencies.
-        resting: let the network stop a particle outright. It suits scenes in which most things lie still.
+        resting: let the network stop a particle outright. It suits scenes in which most objects lie still.
         forces: add springs and dampers along the graph's edges. They suit ropes and other sparse markers.
     """
 
@@ -68,18 +69,25 @@ class Prepared(NamedTuple):
     spectrum: Tensor | None
 
 
-class Interlacer(nn.Module):
+class Interlacer(Network):
     """Gives each free particle its next step. `integrator.roll` takes the steps.
 
     With `channels`, it also reads that many of `State.features`, and gives their changes.
     """
 
+    architecture = "interlacer"
+    settings: InterlacerSettings
+    geometry: ParticleSettings
+
     def __init__(
         self, settings: InterlacerSettings, geometry: ParticleSettings, motion: Motion, channels: int = 0
     ) -> None:
         super().__init__()
-        self.settings, self.geometry, self.motion = settings, geometry, motion
-        self.channels, width = channels, settings.width
+        self.settings = settings
+        self.geometry = geometry
+        self.motion = motion
+        self.channels = channels
+        width = settings.width
         channels += inputs.particle_channels(geometry)
         local = {"grf": GRF_KINDS[settings.features], "message": "none", "unmasked": settings.features}
         self.blocks = nn.ModuleList(
@@ -102,37 +110,45 @@ class Interlacer(nn.Module):
             nn.ReLU(inplace=True),
             nn.Linear(2 * width, width),
         )
-        self.shares = nn.ModuleList(
+        self.cluster_layers = nn.ModuleList(
             nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width, bias=False))
-            for _ in range(settings.depth * bool(geometry.pieces))
+            for _ in range(settings.depth if geometry.pieces else 0)
         )
-        self.tell = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width, bias=False))
+        self.output_projection = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width, bias=False))
         self.forces = PairForces(width) if settings.forces else None
-        self.own = nn.Linear(channels + 3, width)
+        self.particle_projection = nn.Linear(channels + 3, width)
         self.output = nn.Linear(width, self.channels + 4 + geometry.history)
         for weight in self.output.parameters():  # so that it starts at constant velocity
             nn.init.zeros_(weight)
+        keep_stored_names(self, STORED_NAMES)
 
-    def pieces(self, state: State) -> Tensor:
-        """Each particle's piece, for a whole rollout."""
-        reach = self.geometry.pieces
-        if not reach:
+    @classmethod
+    def from_description(cls, description: Description) -> Self:
+        settings = InterlacerSettings(**description["network"])
+        return cls(settings, ParticleSettings(**description["geometry"]), Motion(**description["motion"]))
+
+    def extras(self) -> Description:
+        return {"motion": asdict(self.motion)}
+
+    def clusters(self, state: State) -> Tensor:
+        """Each particle's cluster, for a whole rollout."""
+        if not self.geometry.pieces:
             return torch.zeros_like(state.kinds, dtype=torch.long)
-        return find_pieces(state._replace(colors=state.colors * self.geometry.colors), reach)
+        return find_clusters(state._replace(colors=state.colors * self.geometry.colors), self.geometry.pieces)
+
+    pieces = clusters  # its released name
 
     def prepare(self, state: State, pieces: Tensor, seed: int) -> Prepared:
-        """The present frame's Geometry."""
-        geometry, settings = self.geometry, self.settings
-        frame, walks, spectrum = (
-            build_frame(state.history[:, -1], state.kinds, pieces, geometry, self.motion.reach),
-            None,
-            None,
-        )
-        if settings.local == "grf":
+        """The present frame's Geometry, given each particle's cluster."""
+        geometry = self.geometry
+        frame = build_frame(state.history[:, -1], state.kinds, pieces, geometry, self.motion.reach)
+        walks = None
+        spectrum = None
+        if self.settings.local == "grf":
             walks = ops.sample_walks(
                 frame.graph, geometry.walkers, geometry.p_halt, geometry.max_length, seed
             )
-        if settings.encoding == "wire":
+        if self.settings.encoding == "wire":
             spectrum = ops.spectral_coordinates(frame.graph, geometry.m, tolerance=1e-3).vectors
         return Prepared(frame, walks, spectrum)
 
@@ -140,19 +156,24 @@ class Interlacer(nn.Module):
         self, state: State, coming: Float[Tensor, "batch n 3"], prepared: Prepared
     ) -> Float[Tensor, "free outputs"]:
         """The frame's free rows' steps, then their features' changes, if the driven go to `coming`."""
-        frame, motion = prepared.frame, self.motion
+        frame = prepared.frame
+        motion = self.motion
         found = inputs.features_of(state, coming, frame, self.geometry, motion)
-        tokens, context = self.embed(found.tokens), self._context(found.centres, prepared)
+        tokens = self.embed(found.tokens)
+        context = self._context(found.centres, prepared)
         for number, block in enumerate(self.blocks):
             tokens = block(tokens, context)
-            if self.shares and number % 2 == 0:
-                most = ops.max_over_groups(tokens.flatten(0, 1), frame.pieces, frame.piece_count)
-                tokens = tokens + self.shares[number // 2](most).index_select(0, frame.pieces).view_as(tokens)
+            if self.cluster_layers and number % 2 == 0:
+                most = ops.max_over_groups(tokens.flatten(0, 1), frame.clusters, frame.cluster_count)
+                tokens = tokens + self.cluster_layers[number // 2](most).index_select(
+                    0, frame.clusters
+                ).view_as(tokens)
 
-        slots, here = frame.slots[: frame.free], state.history[:, -1].flatten(0, 1)[frame.rows[: frame.free]]
+        slots = frame.slots[: frame.free]
+        here = state.history[:, -1].flatten(0, 1)[frame.rows[: frame.free]]
         offsets = here - found.centres.flatten(0, 1).index_select(0, slots)
-        hidden = self.own(torch.cat([found.particles, offsets * (2 / motion.gap)], 1))
-        hidden = hidden.add_(self.tell(tokens).flatten(0, 1).index_select(0, slots)).relu_()
+        hidden = self.particle_projection(torch.cat([found.particles, offsets * (2 / motion.gap)], 1))
+        hidden = hidden.add_(self.output_projection(tokens).flatten(0, 1).index_select(0, slots)).relu_()
         with torch.autocast(hidden.device.type, enabled=False):
             outputs, changes = self.output(hidden.to(here.dtype)).tensor_split([4 + self.geometry.history], 1)
             if self.forces is not None:
@@ -168,19 +189,22 @@ class Interlacer(nn.Module):
 
     def _steps(self, outputs: Tensor, here: Tensor, found: inputs.Features, frame: Frame) -> Tensor:
         """From an acceleration, shares of the robot's step and of past ones, and logits: moving, rigid."""
-        motion, (change, follow, keep, logits) = self.motion, outputs.tensor_split([3, 4, -2], 1)
+        motion = self.motion
+        change, follow, keep, logits = outputs.tensor_split([3, 4, -2], 1)
         slip = (found.pushes - found.velocities) * min(1.0, motion.acceleration / motion.speed)
         steps = found.velocities + motion.acceleration * change + follow * slip
         steps = steps + (keep.tanh()[..., None] * found.changes).sum(1)
         if self.geometry.pieces:
-            pieces = frame.pieces[frame.slots[: frame.free]]
-            shared = ops.mean_over_groups(logits, pieces, frame.piece_count).index_select(0, pieces)
+            clusters = frame.clusters[frame.slots[: frame.free]]
+            shared = ops.mean_over_groups(logits, clusters, frame.cluster_count).index_select(0, clusters)
             rigidity = (3 * shared[:, 1:]).sigmoid()
             logits = logits.lerp(shared, rigidity)
         steps = steps * (3 * logits[:, :1] + 1).sigmoid() if self.settings.resting else steps
         if not self.geometry.pieces:
             return steps
-        rigid = ops.rigid_steps(here / motion.gap, steps / motion.gap, pieces, frame.piece_count) * motion.gap
+        rigid = (
+            ops.rigid_steps(here / motion.gap, steps / motion.gap, clusters, frame.cluster_count) * motion.gap
+        )
         return steps.lerp(rigid, rigidity)
 
     def _context(self, centres: Tensor, prepared: Prepared) -> Context:
@@ -192,5 +216,4 @@ class Interlacer(nn.Module):
         )
 
     def hidden_matrices(self) -> list[Tensor]:
-        """The weights that neither read raw features nor give the answer: Muon's share."""
-        return linear_weights(self.embed[-1], self.blocks, self.shares, self.tell)
+        return linear_weights(self.embed[-1], self.blocks, self.cluster_layers, self.output_projection)

@@ -23,7 +23,8 @@ FEW = 100  # so many particles are drawn as markers, and the true ones show behi
 SECONDS = (2.0, 6.0)  # it plays in real time, if that lies between these
 PAUSE = 800  # on the last frame, in milliseconds
 SHADOW = 0.25
-INK, PALE = (28, 33, 40), (205, 205, 205)
+INK = (28, 33, 40)
+PALE = (205, 205, 205)
 ERROR_COLORS = colormaps["plasma"](np.linspace(0, 0.9, 32), bytes=True)[:, :3]
 
 
@@ -31,12 +32,12 @@ class Camera:
     """One fixed view of (T, N, D) true positions, so that a prediction that flies off leaves the picture."""
 
     def __init__(self, truth: np.ndarray, up: str) -> None:
-        self.up, self.origin = up, truth[0, 0].astype(np.float64)
+        self.up = up
+        self.origin = truth[0, 0].astype(np.float64)
         seen = self._seen(truth.reshape(-1, truth.shape[2]))
         low, high = seen.min(axis=0), seen.max(axis=0)
-        few = truth.shape[1] <= FEW
         self.centre = (low + high) / 2
-        self.zoom = (0.84 if few else 0.94) * SIDE / ((high - low)[:2].max() or 1)
+        self.zoom = (0.84 if truth.shape[1] <= FEW else 0.94) * SIDE / ((high - low)[:2].max() or 1)
         self.height = int(np.clip((high - low)[1] * self.zoom + 0.12 * SIDE, SIDE / 2, SIDE))
         self.radius = float(np.clip(0.7 * SIDE / np.sqrt(truth.shape[1]), 1, 5.5))
 
@@ -47,18 +48,22 @@ class Camera:
 
     def paint(self, panel: Image.Image, pixels: np.ndarray, colors: np.ndarray) -> Image.Image:
         """The panel with a disc for each particle, near ones over far ones. Colours are (N, 3) bytes."""
-        order, reach = np.argsort(pixels[:, 2], kind="stable"), int(self.radius)
+        order = np.argsort(pixels[:, 2], kind="stable")
+        reach = int(self.radius)
         column, row = pixels[order, :2].round().astype(np.intp).T
         inside = (column >= reach) & (column < SIDE - reach) & (row >= reach) & (row < self.height - reach)
-        ranks, places = np.flatnonzero(inside), (row * SIDE + column)[inside]
+        ranks = np.flatnonzero(inside)
+        places = (row * SIDE + column)[inside]
         nearest = np.full(self.height * SIDE, -1)
         for down, right in np.mgrid[-reach : reach + 1, -reach : reach + 1].reshape(2, -1).T:
             if np.hypot(down, right) <= self.radius:
                 np.maximum.at(nearest, places + down * SIDE + right, ranks)
-        canvas, covered = np.array(panel).reshape(-1, 3), np.flatnonzero(nearest >= 0)
-        rows, nearness = order[nearest[covered]], np.full(len(nearest), -np.inf, np.float32)
+        canvas = np.array(panel).reshape(-1, 3)
+        covered = np.flatnonzero(nearest >= 0)
+        rows = order[nearest[covered]]
+        nearness = np.full(len(nearest), -np.inf, np.float32)
         nearness[covered] = pixels[rows, 2]
-        # A pixel beside a nearer one is shaded, which gives things of one colour their edges.
+        # A pixel beside a nearer one is shaded, which gives objects of one colour their edges.
         around = maximum_filter(nearness.reshape(self.height, SIDE), 3).ravel()
         shadow = np.minimum((around[covered] - nearness[covered]) / (8 * self.radius), 1)
         canvas[covered] = colors[rows] * (1 - SHADOW * shadow[:, None])
@@ -77,8 +82,10 @@ def draw_animation(truth: Episode, prediction: np.ndarray, start: int, path: Pat
         up: the axis that points up in 3-D data.
     """
     steps = np.linspace(0, len(truth) - 1, min(len(truth), MOST_FRAMES)).round().astype(int)
-    true, predicted = truth.positions[steps], prediction[steps].astype(np.float64)
-    camera, free = Camera(true, up), truth.kinds == FREE
+    true = truth.positions[steps]
+    predicted = prediction[steps].astype(np.float64)
+    camera = Camera(true, up)
+    free = truth.kinds == FREE
     colors = np.round(255 * particle_colors(truth)).astype(np.uint8)
     errors = np.linalg.norm(predicted - true, axis=2)
     limit = float(np.percentile(errors[:, free], 99.5)) if free.any() else 0.0
@@ -95,7 +102,8 @@ def draw_animation(truth: Episode, prediction: np.ndarray, start: int, path: Pat
             ImageDraw.Draw(panel).line(pixels[:, :2].ravel().tolist(), line, width=2)
         return camera.paint(panel, pixels, colors)
 
-    images, backdrop = [], _backdrop(camera.height, limit, "prediction" + " (truth in grey)" * few)
+    images = []
+    backdrop = _backdrop(camera.height, limit, "prediction (truth in grey)" if few else "prediction")
     for row, step in enumerate(steps):
         real, guessed = camera.pixels(true[row]), camera.pixels(predicted[row])
         behind = draw(blank, real, np.full_like(colors, PALE), PALE) if few else blank

@@ -11,7 +11,8 @@ from pcloud.io.episodes import STATIC, Episode
 # Seen from the front and above: screen x, screen y, and nearness.
 VIEW = np.array([[0.966, 0.259, 0], [-0.148, 0.554, 0.819], [0.212, -0.791, 0.574]])
 KIND_COLORS = np.array([[0.12, 0.47, 0.71], [0.5, 0.5, 0.5], [0.84, 0.15, 0.16]])
-ROWS, COLUMNS = 2, 3
+ROWS = 2
+COLUMNS = 3
 
 
 def draw_episode(episode: Episode, path: Path) -> None:

@@ -37,7 +37,8 @@ def write_frames(truth: Episode, prediction: np.ndarray, start: int, folder: Pat
     for side, frames in zip(SIDES, (prediction, truth.positions), strict=True):
         collection = Element("Collection")
         for frame, (points, error) in enumerate(zip(frames, errors, strict=True), start):
-            data, name = Element("PolyData"), f"{side}-{frame:05d}.vtp"
+            data = Element("PolyData")
+            name = f"{side}-{frame:05d}.vtp"
             piece = SubElement(data, "Piece", NumberOfPoints=str(len(ids)), NumberOfVerts=str(len(ids)))
             SubElement(piece, "PointData").extend([*fixed, _array("error", error.astype(np.float32))])
             points = np.pad(points.astype(truth.positions.dtype), ((0, 0), (0, 3 - points.shape[1])))

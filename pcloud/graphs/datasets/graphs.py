@@ -10,17 +10,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from pcloud.core import Source
 from pcloud.core.datasets.splits import split_off_validation
-from pcloud.errors import InputError, check_choice, check_count
-from pcloud.graphs.datasets.pyg import WHOLE, open_parts
+from pcloud.errors import InputError, check_choice, check_count, error_context
+from pcloud.graphs.datasets.pyg import WHOLE
 from pcloud.graphs.datasets.targets import labelled, only, tidy_targets
-from pcloud.graphs.geometry import Graphs, GraphTask
-from pcloud.graphs.model.gps import Output
+from pcloud.graphs.geometry import Graphs, GraphTask, Output
 from pcloud.graphs.predictor import GraphPredictor
 from pcloud.progress import Track, silent
 
 MASKS = {"train": "train_mask", "validation": "val_mask", "test": "test_mask"}
-KEYS = ("dataset", "arguments", "level", "task", "validation", "test", "fold")  # they fix the splits
+KEYS = ("name", "dataset", "arguments", "level", "task", "validation", "test", "fold")  # they fix the splits
 
 
 class GraphSplit(NamedTuple):
@@ -52,22 +52,21 @@ class GraphSet:
         test: float = 0.1,
         fold: int = 0,
         track: Track = silent,
+        name: str = "graphs",
     ) -> None:
         check_count("data.fold", fold, least=0)
         if not (validation > 0 and test > 0 and validation + test < 1):
             raise InputError("data.validation and data.test must be above 0, and below 1 together")
-        parts = open_parts(dataset, arguments or {}, root, track)
+        parts = Source(name, root, variant=dataset, arguments=dict(arguments or {})).open(track=track)
         if len(parts) > 1 and _same(parts["train"], parts["test"]):  # CSL takes split= and ignores it
             parts = {WHOLE: parts["train"]}
         self.data = [data for part in parts.values() for data in part]
-        try:
+        with error_context(dataset or name):
             if not self.data:
                 raise InputError("it has no graphs")
             self.graphs = [Graphs.of(self.data[row]) for row in track(range(len(self.data)), "Checking")]
             targets, self.level, self.task = tidy_targets(self.data, level, task)
             self._divide(parts, targets, validation, test, fold)
-        except InputError as error:
-            raise InputError(f"{dataset}: {error}") from error
         arrays = [part for graph in self.graphs for part in graph if isinstance(part, Tensor)]
         arrays += [part for rows, own in self.splits.values() for part in (torch.tensor(rows), *own)]
         self.digest = _digest(arrays)
@@ -101,11 +100,8 @@ class GraphSet:
             usable = np.array([bool(labelled(y).any()) for y in targets])
         classes = np.zeros(len(units)) if units.is_floating_point() else units.numpy()
         drawn = [name for name in MASKS if name not in own]
-        self.origin = f"{'Nodes' if by_node else 'Graphs'} are split " + (
-            "by a seeded draw"
-            if not own
-            else "as the dataset does" + f", with {' and '.join(drawn)} drawn" * bool(drawn)
-        )
+        manner = f"as the dataset does, with {' and '.join(drawn)} drawn" if drawn else "as the dataset does"
+        self.origin = f"{'Nodes' if by_node else 'Graphs'} are split {manner if own else 'by a seeded draw'}"
 
         self.splits: dict[str, GraphSplit] = {}
         for name, chosen in _completed(own, usable, classes, validation, test).items():
@@ -124,7 +120,7 @@ def trained_split(
     model: GraphPredictor, split: str = "test", root: str | None = None, track: Track = silent
 ) -> list[Any]:
     """The `Data` of one split of the dataset that a model was trained on, as `GraphSet.split` gives them."""
-    config = model.training.get("config", {}).get("data", {})
+    config = model.data_config
     if "dataset" not in config:
         raise InputError("the model's file names no dataset; use the model.safetensors of a run folder")
     graphs = GraphSet(root=root, track=track, **{key: config[key] for key in KEYS if key in config})
@@ -151,7 +147,8 @@ def _completed(
     spare = usable & ~np.any([np.zeros_like(usable), *own.values()], axis=0)
     if not own:
         own["test"] = draw(spare, test)
-        own["train"], validation = spare & ~own["test"], validation / (1 - test)
+        own["train"] = spare & ~own["test"]
+        validation = validation / (1 - test)
     elif own.keys() == {"train"} and spare.any():
         own["test"] = draw(spare, test / (test + validation))
         own["validation"] = spare & ~own["test"]
@@ -166,7 +163,8 @@ def _completed(
 
 def _mask(data: Any, key: str, fold: int) -> Tensor:
     """Some datasets have a column for each of several splits, and may share one test mask among them."""
-    mask, folds = data[key].reshape(len(data[key]), -1), data[MASKS["train"]][0].numel()
+    mask = data[key].reshape(len(data[key]), -1)
+    folds = data[MASKS["train"]][0].numel()
     if len(mask) != data.num_nodes:
         raise InputError(f"its {key} has not a row for each node")
     if fold >= folds:

@@ -6,19 +6,16 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from lightning import LightningDataModule
 from torch import Tensor
 from torch.utils.data import DataLoader
 
-from pcloud.core.seeds import mix_seeds
-from pcloud.errors import InputError, check_choice, check_count
+from pcloud.core import DataModule, Facts, counted, mix_seeds, track
+from pcloud.errors import InputError, check_count
 from pcloud.geometry import Topology
 from pcloud.graphs.datasets.graphs import GraphSet
-from pcloud.graphs.datasets.pyg import GRAPH_SETS
 from pcloud.graphs.datasets.targets import labelled
-from pcloud.graphs.geometry import Columns, GraphLayout, Graphs, GraphTask, spread, stack_rows
-from pcloud.graphs.model.gps import Output
-from pcloud.progress import Track, silent
+from pcloud.graphs.geometry import Columns, GraphLayout, Graphs, GraphTask, Output, spread, stack_rows
+from pcloud.graphs.model import GraphNetwork
 
 # Not `Any`, under which the parser would import and build a value that names a class_path.
 Scalar = bool | int | float | str | None
@@ -35,11 +32,11 @@ class GraphBatch(NamedTuple):
     targets: Tensor
 
 
-class GraphData(LightningDataModule):
+class GraphData(DataModule):
     """A dataset of PyTorch Geometric, with targets for its nodes or its graphs.
 
     Args:
-        name: "graphs".
+        name: "graphs", or a dataset that a plugin has registered.
         dataset: the name of a class in `torch_geometric.datasets`, such as TUDataset.
         arguments: that class's arguments, such as {name: MUTAG}.
         root: the folder that the class reads, and downloads to. The default is datasets/DATASET.
@@ -54,7 +51,7 @@ class GraphData(LightningDataModule):
         workers: data-loader processes. On a CPU, 0 is fastest.
     """
 
-    track: Track = staticmethod(silent)
+    linked = ("names", "counts", "geometry")
 
     def __init__(
         self,
@@ -72,13 +69,12 @@ class GraphData(LightningDataModule):
         batch_size: int = 32,
         workers: int = 0,
     ) -> None:
-        super().__init__()
-        check_choice("data.name", name, GRAPH_SETS)
+        super().__init__(workers)
         check_count("data.batch_size", batch_size)
-        check_count("data.workers", workers, least=0)
-        self.set = GraphSet(dataset, arguments, root, level, task, validation, test, fold, self.track)
-        self.flip_signs, self.batch_size, self.workers = flip_signs, batch_size, workers
-        self.seed, self.m = 0, 0
+        self.set = GraphSet(dataset, arguments, root, level, task, validation, test, fold, track, name)
+        self.flip_signs = flip_signs
+        self.batch_size = batch_size
+        self.m = 0
         self.spectra: dict[int, Tensor] = {}
         self.train_rows, self.validation_rows = (
             np.array(self.set.splits[split].rows) for split in ("train", "validation")
@@ -90,7 +86,8 @@ class GraphData(LightningDataModule):
             ids = every[labelled(every)].unique().tolist()
             self.counts = [int((targets == label).sum()) for label in ids]
         else:
-            ids, self.counts = range(targets.shape[1]), []
+            ids = range(targets.shape[1])
+            self.counts = []
         self.names = {label: str(label) for label in ids}
 
     def _layout(self, targets: Tensor, spectral_inputs: bool) -> GraphLayout:
@@ -113,22 +110,36 @@ class GraphData(LightningDataModule):
             self.set.digest,
         )
 
+    def prepare_for(self, network: GraphNetwork) -> None:
+        self.m = network.m
+
+    def facts(self) -> Facts:
+        layout = self.geometry
+        targets = [
+            f"{sum(int(labelled(y).sum()) for y in split.targets):,} {name}"
+            for name, split in self.set.splits.items()
+        ]
+        remarks = [
+            f"Task: {layout.task} of each {layout.level}, with {counted(len(self.names), 'output')}",
+            f"Features: {layout.nodes.count} of a node and {layout.edges.count} of an edge",
+            f"{self.set.origin}. Targets: {', '.join(targets)}",
+        ]
+        return Facts("graphs" if len(self.train_rows) > 1 else "graph", [layout.digest], remarks)
+
     def setup(self, stage: str) -> None:
         rows = sorted({*self.train_rows.tolist(), *self.validation_rows.tolist()} - self.spectra.keys())
-        for first in self.track(range(0, len(rows), CHUNK), "Spectra"):
+        for first in track(range(0, len(rows), CHUNK), "Spectra"):
             chunk = rows[first : first + CHUNK]
             topology = Graphs.join([self.set.graphs[row] for row in chunk]).topology(self.m)
             self.spectra.update(zip(chunk, topology.spectrum.split(list(topology.sizes)), strict=True))
 
     def train_dataloader(self) -> DataLoader[GraphBatch]:
         """The present epoch's batches: a function of the seed and the epoch, so that runs resume."""
-        trainer, count = self.trainer, len(self.train_rows)
-        epoch, rank, processes = (
-            (trainer.current_epoch, trainer.global_rank, trainer.world_size) if trainer else (0, 0, 1)
-        )
+        count = len(self.train_rows)
+        rank, processes = self.process
         if count < processes:
             raise InputError(f"{processes} processes each need a training graph, and there are {count}")
-        seed = mix_seeds(self.seed, epoch)
+        seed = mix_seeds(self.seed, self.progress[0])
         order = np.random.default_rng(seed).permutation(count)[: count - count % processes]  # equal steps
         return self._loader("train", order[rank::processes].tolist(), seed if self.flip_signs else None)
 
@@ -138,14 +149,9 @@ class GraphData(LightningDataModule):
 
     def _loader(self, split: str, order: Sequence[int], seed: int | None) -> DataLoader[GraphBatch]:
         rows, targets = self.set.splits[split]
-        graphs, spectra = [self.set.graphs[row] for row in rows], [self.spectra[row] for row in rows]
-        return DataLoader(
-            order,  # type: ignore[arg-type]
-            self.batch_size,
-            num_workers=self.workers,
-            collate_fn=_Batches(self.geometry, graphs, spectra, targets, seed),
-            generator=torch.Generator(),  # so that starting the loader leaves the global stream alone
-        )
+        graphs = [self.set.graphs[row] for row in rows]
+        spectra = [self.spectra[row] for row in rows]
+        return self.loader(order, self.batch_size, _Batches(self.geometry, graphs, spectra, targets, seed))
 
 
 @dataclass

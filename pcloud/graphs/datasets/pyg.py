@@ -2,7 +2,7 @@
 
 import random
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from difflib import get_close_matches
 from inspect import signature
@@ -12,33 +12,33 @@ from typing import Any
 import numpy as np
 import torch
 
+from pcloud.core import Source
 from pcloud.errors import InputError
 from pcloud.io.ecosystem.libraries import require
 from pcloud.io.paths import expanded
 from pcloud.progress import Track
 
-GRAPH_SETS = ("graphs",)
 WHOLE = "whole"  # the one part of a dataset that is not stored by split
 RESERVED = ("root", "transform", "pre_transform", "pre_filter")
 
 
-def open_parts(
-    dataset: str, arguments: Mapping[str, Any], root: str | None, track: Track
-) -> dict[str, list[Any]]:
+def open_parts(source: Source, split: str, track: Track) -> dict[str, list[Any]]:
     """The `Data` of each split that the class takes as an argument, or else of the `WHOLE`.
 
-    PyTorch Geometric downloads what `root` lacks. A generated dataset is the same at every call.
+    PyTorch Geometric downloads what the root lacks. A generated dataset is the same at every call.
 
     Raises:
         InputError: there is no such class, it does not take these arguments, or it cannot get its files.
     """
+    dataset = source.variant or ""
+    given = dict(source.arguments or {})
     kind = _find(dataset)
-    if reserved := [name for name in RESERVED if name in arguments]:
+    if reserved := [name for name in RESERVED if name in given]:
         remedy = "set data.root" if reserved[0] == "root" else "a config holds no code"
         raise InputError(f"data.arguments cannot set {reserved[0]}; {remedy}")
-    known, given = signature(kind).parameters, dict(arguments)
+    known = signature(kind).parameters
     if "root" in known:
-        given["root"] = str(expanded(root) if root else Path("datasets", dataset))
+        given["root"] = str(expanded(source.root) if source.root else Path("datasets", dataset))
     try:
         signature(kind).bind(**given)
     except TypeError as error:
@@ -73,7 +73,8 @@ def open_parts(
 
 def _find(dataset: str) -> type:
     try:
-        module, base = require("torch_geometric.datasets"), require("torch_geometric.data").Dataset
+        module = require("torch_geometric.datasets")
+        base = require("torch_geometric.data").Dataset
     except ImportError as error:
         raise InputError(str(error)) from error
     kinds = {

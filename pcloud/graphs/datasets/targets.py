@@ -9,10 +9,9 @@ from typing import Any, get_args
 import torch
 from torch import Tensor
 
+from pcloud.core import UNLABELLED
 from pcloud.errors import InputError, check_choice
-from pcloud.graphs.geometry import GraphTask
-from pcloud.graphs.model.gps import Output
-from pcloud.shapes.datasets.shapes import UNLABELLED
+from pcloud.graphs.geometry import GraphTask, Output
 
 
 def tidy_targets(
@@ -45,7 +44,8 @@ def tidy_targets(
     known = every[~every.isnan()].double()
     if not len(known) or known.isinf().any():
         raise InputError("y is infinite somewhere, or missing everywhere; mark single missing targets by NaN")
-    flags, single = bool(((known == 0) | (known == 1)).all()), every.shape[1] == 1
+    flags = bool(((known == 0) | (known == 1)).all())
+    single = every.shape[1] == 1
     if task is None and single:
         task = "classification" if flags or not every.is_floating_point() else "regression"
     task = task or ("multilabel" if flags else "regression")

@@ -78,9 +78,11 @@ def from_open3d(geometry: Any) -> PointCloud:
 def _to_legacy(open3d: Any, cloud: PointCloud) -> Any:
     names: tuple[str, ...]
     if cloud.faces is None:
-        geometry, names = open3d.geometry.PointCloud(), ("points", "colors", "normals")
+        geometry = open3d.geometry.PointCloud()
+        names = ("points", "colors", "normals")
     else:
-        geometry, names = open3d.geometry.TriangleMesh(), ("vertices", "vertex_colors", "vertex_normals")
+        geometry = open3d.geometry.TriangleMesh()
+        names = ("vertices", "vertex_colors", "vertex_normals")
         geometry.triangles = open3d.utility.Vector3iVector(np.array(cloud.faces, np.int32, order="C"))
     for name, triples in zip(names, (cloud.points, cloud.colors, cloud.normals), strict=True):
         if triples is not None:

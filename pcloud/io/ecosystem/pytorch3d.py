@@ -38,7 +38,8 @@ def to_pytorch3d(
 
     clouds = [clouds] if isinstance(clouds, PointCloud) else list(clouds)
     points = [positions(cloud.points, as_origin(origin), dtype) for cloud in clouds]
-    triples, partial = {}, []
+    triples = {}
+    partial = []
     for name in ("colors", "normals"):
         arrays = [array for cloud in clouds if (array := getattr(cloud, name)) is not None]
         if arrays and len(arrays) == len(clouds):

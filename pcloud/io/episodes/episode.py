@@ -6,7 +6,9 @@ import numpy as np
 
 from pcloud.errors import InputError
 
-FREE, STATIC, DRIVEN = 0, 1, 2
+FREE = 0
+STATIC = 1
+DRIVEN = 2
 KINDS = ("free", "static", "driven")
 
 
@@ -21,7 +23,7 @@ class Episode:
     positions: np.ndarray  # (T, N, 2 or 3): float32 if given so, else float64
     kinds: np.ndarray  # (N,): 0 free, 1 static, 2 driven
     colors: np.ndarray | None = None  # (N, 3) in 0..1
-    bodies: np.ndarray | None = None  # (N,): the same id for all particles of one thing
+    bodies: np.ndarray | None = None  # (N,): the same id for all particles of one object
     actions: np.ndarray | None = None  # (T, ...): row t is the command that led to frame t
     dt: float | None = None  # seconds between frames
 

@@ -55,7 +55,7 @@ class GnsEpisodes(Episodes):
     def __init__(self, path: Path, dt: float | None = None) -> None:
         super().__init__(path, dt)
         self._kinds: dict[str, np.ndarray] = {}
-        with self.blaming():
+        with self.error_context():
             self._arrays = _paired(_members(self.path))
             self.names = sorted(self._arrays, key=naturally)
             for name in self.names:
@@ -123,7 +123,8 @@ def _paired(arrays: dict[str, Array]) -> dict[str, tuple[Array, Array]]:
     following = dict(pairwise(arrays))
     pairs: dict[str, tuple[Array, Array]] = {}
     for name in paths:
-        positions, types = arrays[name], named.get(_run(name), named.get(""))
+        positions = arrays[name]
+        types = named.get(_run(name), named.get(""))
         if types is None and named:
             raise InputError(f"{name} has no types; name each pair alike, as position_0 and particle_type_0")
         if types is None:

@@ -25,7 +25,7 @@ class Hdf5Episodes(Episodes):
     def __init__(self, path: Path, dt: float | None = None) -> None:
         super().__init__(path, dt)
         self._handles: dict[int, h5py.File] = {}
-        with self.blaming(), h5py.File(self.path, "r") as file:
+        with self.error_context(), h5py.File(self.path, "r") as file:
             check_version(file)
             self.dt = float(file.attrs["dt"]) if "dt" in file.attrs else dt
             self.names = sorted((name for name in file if isinstance(file[name], h5py.Group)), key=naturally)
@@ -95,6 +95,8 @@ def _shape(name: str, group: h5py.Group) -> tuple[int, int, int]:
     frames, count, axes = group["position"].shape
     check_points(count)
     for key in ("particle_type", "color", "body"):
-        if key in group and (group[key].shape[:1] != (count,) or group[key].ndim != 1 + (key == "color")):
+        if key in group and (
+            group[key].shape[:1] != (count,) or group[key].ndim != (2 if key == "color" else 1)
+        ):
             raise InputError(f"{name}/{key} is {group[key].shape}; give a row for each of {count} particles")
     return frames, int((group["particle_type"][()] != PADDING).sum()), axes

@@ -98,7 +98,8 @@ class Recording:
             raise InputError(f"{self.path}: {error}") from error
         except OSError as error:
             raise InputError(f"{self.path}: it exists and cannot be read ({error}); {remedy}") from error
-        old, new = json.loads(found.get("settings", "{}")), json.loads(self._attributes["settings"])
+        old = json.loads(found.get("settings", "{}"))
+        new = json.loads(self._attributes["settings"])
         if not old:
             raise InputError(f"{self.path}: it exists and is not a recording to continue; {remedy}")
         if changed := [key for key in old | new if old.get(key) != new.get(key)]:

@@ -34,6 +34,11 @@ class Episodes(ABC):
     def __iter__(self) -> Iterator[Episode]:
         return map(self.read, range(len(self)))
 
+    @property
+    def lengths(self) -> list[int]:
+        """The frames of each episode."""
+        return [shape[0] for shape in self.shapes]
+
     def read(self, index: int, start: int = 0, stop: int | None = None) -> Episode:
         """Frames `start` to `stop` - 1 of one episode, without decoding the rest of it.
 
@@ -42,7 +47,7 @@ class Episodes(ABC):
         """
         frames = self.shapes[index][0]
         stop = frames if stop is None else stop
-        with self.blaming(self.names[index]):
+        with self.error_context(self.names[index]):
             if not 0 <= start < stop <= frames:
                 raise InputError(f"frames {start} to {stop - 1} are not among its {frames}; ask for fewer")
             check_points((stop - start) * self.shapes[index][1])
@@ -53,7 +58,7 @@ class Episodes(ABC):
         return self.read(index, 0, 1).kinds
 
     @contextmanager
-    def blaming(self, episode: str | None = None) -> Iterator[None]:
+    def error_context(self, episode: str | None = None) -> Iterator[None]:
         """Turn whatever goes wrong in reading into a refusal that names the file."""
         where = f"{self.path}, episode {episode}" if episode else str(self.path)
         try:
@@ -64,6 +69,8 @@ class Episodes(ABC):
             raise InputError(f"{where}: it does not fit in memory; read fewer frames at a time") from error
         except DAMAGE as error:
             raise InputError(f"{where}: cannot be read ({error}); copy or record it again") from error
+
+    blaming = error_context  # its released name
 
     @abstractmethod
     def _read(self, name: str, frames: slice) -> Episode: ...

@@ -10,7 +10,7 @@ import numpy as np
 from pcloud.errors import InputError, check_count
 from pcloud.io.episodes.stored import naturally
 from pcloud.io.rgbd.calibration import as_intrinsics, as_poses
-from pcloud.io.rgbd.stored import blaming
+from pcloud.io.rgbd.stored import file_error_context
 from pcloud.io.rgbd.values import as_numbers, check_depth_unit, check_positive
 
 VERSION = 1
@@ -42,7 +42,7 @@ class Calibration(NamedTuple):
 
 def read_calibration(path: Path) -> Calibration:
     """Unknown keys are refused: a misspelt one, or a lens's distortion, must not be passed over."""
-    with blaming(path):
+    with file_error_context(path):
         content = path.read_bytes()
         try:
             facts = json.loads(content, object_pairs_hook=_distinct)
@@ -69,7 +69,7 @@ def read_calibration(path: Path) -> Calibration:
 
 
 def _camera(name: str, entry: Any) -> Camera:
-    with blaming(f"camera {name}"):
+    with file_error_context(f"camera {name}"):
         _check_keys(entry, NEEDED_OF_CAMERAS, ("pose", "width", "height"))
         intrinsics = as_intrinsics(_matrix("intrinsics", entry["intrinsics"], 3), 1)[0]
         pose = None if entry.get("pose") is None else as_poses(_matrix("pose", entry["pose"], 4), "pose")

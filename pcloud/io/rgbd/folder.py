@@ -8,7 +8,7 @@ from pcloud.errors import InputError
 from pcloud.io.rgbd.calibration_file import NEEDED, Camera, read_calibration
 from pcloud.io.rgbd.frames import frame_files, read_color, read_depth, read_kinds
 from pcloud.io.rgbd.layout import CALIBRATION, COLOR, DEPTH, KIND, POSES, ROBOT, entries, named
-from pcloud.io.rgbd.stored import Videos, blaming
+from pcloud.io.rgbd.stored import Videos, file_error_context
 from pcloud.io.rgbd.tables import read_poses, read_robot
 from pcloud.io.rgbd.values import as_metres
 from pcloud.io.rgbd.video import Video
@@ -50,7 +50,8 @@ class ImageFolders:
                 raise InputError(f"{home}: it has no folder kind; give masks for all cameras or for none")
         listed = iter(frame_files([part for own in parts for part in own]))
         self._files = [[next(listed) for _ in own] for own in parts]  # by camera, sort of image and frame
-        frames, cameras = len(self._files[0][0]), self.calibration.cameras.values()
+        frames = len(self._files[0][0])
+        cameras = self.calibration.cameras.values()
         self._intrinsics = np.stack([camera.intrinsics for camera in cameras])
         self._poses = np.stack([_poses(*camera, frames) for camera in zip(homes, cameras, strict=True)], 1)
         if not self.calibration.robot:
@@ -66,16 +67,18 @@ class ImageFolders:
     def read(self, frames: slice) -> Video:
         """Decode some frames."""
         size: tuple[int, ...] = ()
-        colors, depths, kinds = [], [], []
+        colors = []
+        depths = []
+        kinds = []
         for frame in range(len(self.robot))[frames]:
             for camera, files in zip(self.calibration.cameras.values(), self._files, strict=True):
                 color, depth, *masks = (own[frame] for own in files)
                 depths.append(self._depths(depth, camera, size))
                 size = depths[-1].shape
-                with blaming(color):
+                with file_error_context(color):
                     colors.append(read_color(color, size))
                 for mask in masks:
-                    with blaming(mask):
+                    with file_error_context(mask):
                         kinds.append(read_kinds(mask, size))
         shape = (-1, len(self._files), *size)
         return Video(
@@ -89,7 +92,7 @@ class ImageFolders:
         )
 
     def _depths(self, path: Path, camera: Camera, size: tuple[int, ...]) -> np.ndarray:
-        with blaming(path):
+        with file_error_context(path):
             depths = read_depth(path)
             for own, whose in ((camera.size, f"{CALIBRATION} says"), (size, "the images before it are")):
                 if own and depths.shape != own:

@@ -27,7 +27,7 @@ class Hdf5Videos(Videos):
         self._episodes = episodes
 
     def _read(self, index: int, frames: slice) -> Video:
-        with self._episodes.blaming(self.names[index]):
+        with self._episodes.error_context(self.names[index]):
             return read_video(self._episodes.group(self.names[index]), frames, self.dt)
 
 
@@ -45,7 +45,8 @@ def has_videos(path: Path) -> bool:
 
 def store_video(episode: h5py.Group, video: Video) -> None:
     """Add a video to an episode's group. The robot's points are its driven particles."""
-    group, (depths, unit) = episode.create_group("video"), as_steps(video.depths)
+    group = episode.create_group("video")
+    depths, unit = as_steps(video.depths)
     for name, frames in {"color": video.colors, "depth": depths, "kind": video.kinds}.items():
         if frames is not None:
             group.create_dataset(name, data=frames, chunks=(1, *frames.shape[1:]), **PACKED)

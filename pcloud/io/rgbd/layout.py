@@ -6,10 +6,12 @@ from pathlib import Path
 
 from pcloud.errors import InputError
 from pcloud.io.episodes.stored import naturally
-from pcloud.io.rgbd.stored import blaming
+from pcloud.io.rgbd.stored import file_error_context
 
 CALIBRATION = "calibration.json"
-COLOR, DEPTH, KIND = ("color", "colour", "rgb"), ("depth",), ("kind", "kinds")
+COLOR = ("color", "colour", "rgb")
+DEPTH = ("depth",)
+KIND = ("kind", "kinds")
 ROBOT = ("robot.csv", "robot.txt", "robot.npy")
 POSES = ("poses.csv", "poses.txt", "poses.npy")
 SPLIT_FOLDERS = {"train": ("train",), "valid": ("valid", "val", "validation"), "test": ("test",)}
@@ -17,7 +19,7 @@ SPLIT_FOLDERS = {"train": ("train",), "valid": ("valid", "val", "validation"), "
 
 def entries(folder: Path, *, folders: bool = False) -> list[Path]:
     """A folder's files or subfolders in natural order, without hidden ones and those that macOS adds."""
-    with blaming(folder), os.scandir(folder) as found:
+    with file_error_context(folder), os.scandir(folder) as found:
         names = [entry.name for entry in found if entry.is_dir() == folders]
     return [folder / name for name in sorted(names, key=naturally) if not name.startswith((".", "__MACOSX"))]
 

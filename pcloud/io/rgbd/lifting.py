@@ -10,6 +10,16 @@ from pcloud.io.rgbd.calibration import as_intrinsics, as_poses
 from pcloud.io.rgbd.values import as_colors, as_metres, as_numbers
 
 
+def unproject(depths: np.ndarray, intrinsics: np.ndarray, poses: np.ndarray) -> np.ndarray:
+    """The (..., H, W, 3) points of (..., H, W) depths, in their precision. Each image has its own camera."""
+    rows, columns = np.indices(depths.shape[-2:], depths.dtype)
+    pixels = np.stack([columns, rows, np.ones_like(rows)], 2).reshape(-1, 3)
+    rays = pixels @ (poses[..., :3, :3] @ np.linalg.inv(intrinsics)).mT.astype(depths.dtype)
+    return rays.reshape(*depths.shape, 3) * depths[..., None] + poses[..., None, None, :3, 3].astype(
+        depths.dtype
+    )
+
+
 def from_rgbd(
     depths: Any,
     intrinsics: Any,
@@ -49,12 +59,13 @@ def from_rgbd(
         if not hasattr(colors, "__len__") or len(colors) != count:
             raise InputError(f"colors do not match the {count} depth images; give a colour image for each")
 
-    points, shades, pixels = [], [], []
+    points = []
+    shades = []
+    pixels = []
     for camera, (image, pose) in enumerate(zip(images, poses.reshape(-1, 4, 4), strict=True)):
         metres = as_metres(image, depth_unit, max_depth, np.float64)
         rows, columns = np.nonzero(metres)
-        rays = np.stack([columns, rows, np.ones_like(rows)], 1) @ np.linalg.inv(intrinsics[camera]).T
-        points.append((rays * metres[rows, columns, None]) @ pose[:3, :3].T + pose[:3, 3])
+        points.append(unproject(metres, intrinsics[camera], pose)[rows, columns])
         pixels.append(np.stack([np.full_like(rows, camera), rows, columns], dtype=np.int32))
         if colors is not None:
             seen = as_colors(colors[camera], image.shape)[rows, columns]
@@ -66,10 +77,11 @@ def from_rgbd(
 def _depth_images(depths: Any) -> tuple[list[np.ndarray], bool]:
     """An (H, W) array for each camera, and whether they came as a sequence."""
     if isinstance(depths, list | tuple) and depths and as_numbers("depths", depths[0]).ndim >= 2:
-        images, several = [as_numbers("depths", image) for image in depths], True
+        images = [as_numbers("depths", image) for image in depths]
+        several = True
     else:
         whole = as_numbers("depths", depths)
-        several = whole.ndim - (whole.shape[-1:] == (1,)) > 2 and whole.size > 0
+        several = whole.ndim > (3 if whole.shape[-1:] == (1,) else 2) and whole.size > 0
         images = list(whole) if several else [whole]
     images = [image[..., 0] if image.shape[2:] == (1,) else image for image in images]
     for image in images:

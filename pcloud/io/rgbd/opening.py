@@ -43,5 +43,5 @@ def video_splits(path: str | os.PathLike[str]) -> list[str]:
     path = expanded(path)
     if not path.is_dir():
         return [path.stem if path.stem in SPLITS else "train"] if has_videos(path) else []
-    folders = [*split_folders(path)] or ["train"] * bool(recordings(path))
+    folders = [*split_folders(path)] or (["train"] if recordings(path) else [])
     return [split for split in SPLITS if split in folders or has_videos(path / f"{split}.h5")]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from pcloud.errors import InputError
+from pcloud.errors import InputError, error_context
 from pcloud.io.rgbd.video import Video
 
 
@@ -13,7 +13,10 @@ class Videos(ABC):
     """The videos of one file or folder, read on demand. It may be handed to forked or spawned workers."""
 
     def __init__(self, path: Path, names: list[str], lengths: list[int], dt: float | None) -> None:
-        self.path, self.names, self.lengths, self.dt = path.absolute(), names, lengths, dt
+        self.path = path.absolute()
+        self.names = names
+        self.lengths = lengths
+        self.dt = dt
 
     def __len__(self) -> int:
         return len(self.names)
@@ -44,11 +47,10 @@ class Videos(ABC):
 
 
 @contextmanager
-def blaming(where: Path | str) -> Iterator[None]:
+def file_error_context(where: Path | str) -> Iterator[None]:
     """Put a file's name before a refusal, or before the system's reason for not reading it."""
     try:
-        yield
-    except InputError as error:
-        raise InputError(f"{where}: {error}") from error
+        with error_context(where):
+            yield
     except OSError as error:
         raise InputError(f"{where}: cannot be read ({error.strerror or error}); copy it again") from error

@@ -9,7 +9,7 @@ from pcloud.errors import InputError
 from pcloud.io.lines import check_last_number
 from pcloud.io.npy import mapped
 from pcloud.io.rgbd.calibration import as_poses
-from pcloud.io.rgbd.stored import blaming
+from pcloud.io.rgbd.stored import file_error_context
 from pcloud.io.rgbd.values import as_numbers
 from pcloud.io.rgbd.video import as_robot
 from pcloud.io.text_layout import COMMENTS, FILLER, NUMBER, SPACES, SPREADSHEET_ERROR, cells
@@ -19,7 +19,7 @@ AXIS = re.compile(r"(?<![a-z])[xyz](?![a-z])", re.IGNORECASE)
 
 def read_robot(path: Path, frames: int) -> np.ndarray:
     """(frames, D, 3) float32."""
-    with blaming(path):
+    with file_error_context(path):
         table, names = _table(path, frames)
         if table.ndim == 2:
             remedy = "give x, y and z of one point after another, and no other column"
@@ -34,7 +34,7 @@ def read_robot(path: Path, frames: int) -> np.ndarray:
 
 def read_poses(path: Path, frames: int) -> np.ndarray:
     """(frames, 4, 4)."""
-    with blaming(path):
+    with file_error_context(path):
         table, _ = _table(path, frames)
         if table.shape[1:] not in ((12,), (16,), (3, 4), (4, 4)):
             raise InputError(f"it is {table.shape}; give each frame the 16 numbers of its pose, row by row")
@@ -56,7 +56,8 @@ def _text(path: Path) -> tuple[np.ndarray, list[str]]:
         raise InputError(f"byte {error.start} is not UTF-8; save it as text in UTF-8") from error
     check_last_number(text)
     rows: list[np.ndarray] = []
-    header, delimiter = "", ""
+    header = ""
+    delimiter = ""
     for number, line in enumerate(text.split("\n"), 1):
         if not line.strip(FILLER):
             continue

@@ -40,7 +40,8 @@ class Video:
         self.depths = as_metres(depths, depth_unit, None, np.float32)
         colors = as_colors(self.colors, depths.shape)
         self.colors = colors if colors.dtype == np.uint8 else np.rint(255 * colors).astype(np.uint8)
-        self.intrinsics, poses = as_intrinsics(self.intrinsics, cameras), as_poses(self.poses)
+        self.intrinsics = as_intrinsics(self.intrinsics, cameras)
+        poses = as_poses(self.poses)
         if (poses.shape[:-2] or (1,)) not in ((cameras,), (frames, cameras)):
             raise InputError(
                 f"poses are {poses.shape}; give ({frames}, {cameras}, 4, 4), "

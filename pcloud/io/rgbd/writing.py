@@ -46,7 +46,8 @@ def _fill(folder: Path, video: Video) -> None:
     depths, unit = as_steps(video.depths)
     cameras: dict[str, dict[str, Any]] = {}
     for camera, intrinsics in enumerate(video.intrinsics):
-        home, poses = folder / f"camera{camera}", video.poses[:, camera]
+        home = folder / f"camera{camera}"
+        poses = video.poses[:, camera]
         for name, images in ((COLOR[0], video.colors), (DEPTH[0], depths), (KIND[0], video.kinds)):
             if images is not None:
                 (home / name).mkdir(parents=True)

@@ -1,22 +1,20 @@
-"""The kinds of attention. A new kind is one file here and one line in `ATTENTIONS`."""
+"""The kinds of attention. A new one is a line in `ATTENTIONS`, or an entry point in "pcloud.attentions"."""
 
 from pcloud.nn.attention.base import Attention, DenseAttention
-from pcloud.nn.attention.grf import FavorGrfAttention, ReluGrfAttention
-from pcloud.nn.attention.kmip import KmipAttention
-from pcloud.nn.attention.linear import FavorAttention, ReluAttention
-from pcloud.nn.attention.offset import OffsetAttention
-from pcloud.nn.attention.softmax import SoftmaxAttention
-from pcloud.nn.attention.window import WindowAttention
+from pcloud.registry import Registry
 
-ATTENTIONS: dict[str, type[Attention]] = {
-    "softmax": SoftmaxAttention,
-    "offset": OffsetAttention,
-    "relu": ReluAttention,
-    "favor": FavorAttention,
-    "kmip": KmipAttention,
-    "grf": ReluGrfAttention,
-    "grf-favor": FavorGrfAttention,
-    "window": WindowAttention,
-}
+ATTENTIONS: Registry[type[Attention]] = Registry(
+    {
+        "softmax": "pcloud.nn.attention.softmax:SoftmaxAttention",
+        "offset": "pcloud.nn.attention.offset:OffsetAttention",
+        "relu": "pcloud.nn.attention.linear:ReluAttention",
+        "favor": "pcloud.nn.attention.linear:FavorAttention",
+        "kmip": "pcloud.nn.attention.kmip:KmipAttention",
+        "grf": "pcloud.nn.attention.grf:ReluGrfAttention",
+        "grf-favor": "pcloud.nn.attention.grf:FavorGrfAttention",
+        "window": "pcloud.nn.attention.window:WindowAttention",
+    },
+    "pcloud.attentions",
+)
 
 __all__ = ["ATTENTIONS", "Attention", "DenseAttention"]

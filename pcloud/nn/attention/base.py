@@ -10,15 +10,17 @@ from pcloud.nn.context import Context
 
 Heads = Float[Tensor, "batch heads tokens channels"]
 Scores = Float[Tensor, "batch heads tokens tokens"]
+# Plain values, which a config and a model file can hold.
+AttentionOptions = dict[str, bool | int | float | str | None]
 
 
 class Attention(nn.Module, ABC):
-    """Mixes values by queries and keys that the block has already projected and turned."""
+    """Mixes values by queries and keys that the block has already projected and rotated."""
 
     offset = False  # whether the block's MLP takes `x - attention(x)`, as in PCT
     reads_walks = False  # whether a model must sample `context.walks`
     reads_graph = False  # whether it stays within `context.graph`, which a model must then give
-    options: tuple[str, ...] = ()  # the block's arguments that it takes as keywords
+    options: tuple[str, ...] = ()  # its keywords: the block's own arguments, or keys of `attention_options`
 
     def __init__(self, head_dim: int) -> None:
         super().__init__()

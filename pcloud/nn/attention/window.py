@@ -40,7 +40,8 @@ class WindowAttention(Attention):
 
 
 def _check_mask(mask: np.ndarray, windows: ops.HopWindows) -> None:
-    linked, counts = np.asarray(windows.starts.diff().cpu() > 1), np.array(windows.counts)
+    linked = np.asarray(windows.starts.diff().cpu() > 1)
+    counts = np.array(windows.counts)
     if len(mask) == len(counts):
         real = mask[np.arange(mask.shape[1]) < counts[:, None]]
     else:

@@ -11,7 +11,8 @@ ROOTS = 4096  # searched together; a step holds every edge out of their last rin
 
 def windows(neighbours: Pairs, hops: int, most: int) -> Pairs | None:
     """The nodes within `hops` of each, nearest first; or None if that is over `most` pairs."""
-    count, found = len(neighbours.starts) - 1, list[Tensor]()
+    count = len(neighbours.starts) - 1
+    found = list[Tensor]()
     for own in torch.arange(count, device=neighbours.starts.device).split(ROOTS):
         rings = [own * (count + 1)]  # root * count + member
         while len(rings) <= hops and len(rings[-1]):

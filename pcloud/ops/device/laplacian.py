@@ -13,22 +13,28 @@ class DeviceLaplacian:
 
     def __init__(self, adjacency: Adjacency, first: int, stop: int, normalised: bool) -> None:
         starts, owners, columns = adjacency.pairs
-        own, linked = slice(int(starts[first]), int(starts[stop])), starts[first : stop + 1].diff() > 0
-        self.nodes, numbers = linked.nonzero()[:, 0], linked.cumsum(0) - 1
+        own = slice(int(starts[first]), int(starts[stop]))
+        linked = starts[first : stop + 1].diff() > 0
+        self.nodes = linked.nonzero()[:, 0]
+        numbers = linked.cumsum(0) - 1
         self.size = len(self.nodes)
         self._pairs = grouped(numbers[owners[own] - first], numbers[columns[own] - first], self.size)
-        (_, rows, columns), values = self._pairs, adjacency.weights[own]
+        _, rows, columns = self._pairs
+        values = adjacency.weights[own]
         self._pieces = connected_pieces(rows, columns, self.size)
         self.rank = self.size - len(self._pieces.unique())
         degrees = Adjacency(self._pairs, values).degrees()
-        null, self._diagonal, self.ceiling = torch.ones_like(degrees), degrees, 2.0
+        null = torch.ones_like(degrees)
+        self._diagonal = degrees
+        self.ceiling = 2.0
         if normalised:
             null, self._diagonal = degrees.sqrt(), null
             values = values / (null[rows] * null[columns])
         elif self.size:
             around = Adjacency(self._pairs, values * degrees[columns]).degrees() / degrees
             self.ceiling = float((degrees + around).max())
-        self._values, self._null = values, (null / self._piece_sums(null**2).sqrt())[:, None]
+        self._values = values
+        self._null = (null / self._piece_sums(null**2).sqrt())[:, None]
 
     def _piece_sums(self, rows: Tensor) -> Tensor:
         return torch.zeros_like(rows).index_add_(0, self._pieces, rows)[self._pieces]
@@ -46,7 +52,8 @@ class DeviceLaplacian:
     def damp(self, block: Tensor, above: float, degree: int, dtype: type) -> Tensor:
         """Always in float64: launches take the time here, not arithmetic."""
         centre, half = (self.ceiling + above) / 2, (self.ceiling - above) / 2
-        before, block = block, self._shifted(block, centre) / half
+        before = block
+        block = self._shifted(block, centre) / half
         for _ in range(degree - 1):
             before, block = block, self._shifted(block, centre).mul_(2 / half).sub_(before)
         return block
@@ -63,7 +70,8 @@ class DeviceLaplacian:
 
     def dense_modes(self, count: int) -> tuple[np.ndarray, Tensor]:
         """The lowest `count` that are not zero, by a dense solve."""
-        matrix, nulls = self._diagonal.diag(), self.size - self.rank
+        matrix = self._diagonal.diag()
+        nulls = self.size - self.rank
         matrix[self._pairs.owners, self._pairs.columns] = -self._values
         values, vectors = torch.linalg.eigh(matrix)
         return values[nulls : nulls + count].cpu().numpy(), vectors[:, nulls : nulls + count]

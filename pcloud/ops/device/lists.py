@@ -42,7 +42,8 @@ def grouped(owners: Int[Tensor, " pairs"], columns: Int[Tensor, " pairs"], count
 
 def entries_of(lists: Pairs, rows: Int[Tensor, " chosen"]) -> tuple[Tensor, Tensor]:
     """Every entry of the chosen lists: its list's place in `rows`, and its own place in `lists`."""
-    firsts, sizes = lists.starts[rows], lists.starts.diff()[rows]
+    firsts = lists.starts[rows]
+    sizes = lists.starts.diff()[rows]
     places = torch.repeat_interleave(sizes)
     return places, torch.arange(len(places), device=rows.device) + (firsts + sizes - sizes.cumsum(0))[places]
 

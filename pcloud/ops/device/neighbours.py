@@ -24,18 +24,22 @@ def nearest(
 
     Where there are too few, the rest are infinitely far. Padding must be finite.
     """
-    count, origin = min(wanted + SPARE, points.shape[1]), points[:, :1]
-    theirs, ours = (points - origin) * real[..., None], queries - origin
+    count = min(wanted + SPARE, points.shape[1])
+    origin = points[:, :1]
+    theirs = (points - origin) * real[..., None]
+    ours = queries - origin
     squared_radius = torch.cat([theirs, ours], 1).square().sum(2).amax(1).clamp(min=1e-300)[:, None]
     theirs, ours = (part * squared_radius.rsqrt()[..., None] for part in (theirs, ours))
     # A plain product of float32 may be taken in TF32, for which the bound does not hold.
     fused = fused and gpu.serves(points) and count <= FUSED
     precision = torch.float32 if fused else torch.float64
-    q, k = pad(ours, (0, 1), value=1.0), torch.cat([2 * theirs, -theirs.square().sum(2, True)], 2)
+    q = pad(ours, (0, 1), value=1.0)
+    k = torch.cat([2 * theirs, -theirs.square().sum(2, True)], 2)
     proposed = search_on_device(q[:, None].to(precision), k[:, None].to(precision), count, real)
     found, scores = (part[:, 0] for part in proposed)
 
-    items, ids = torch.arange(len(points), device=points.device)[:, None, None], found.long().sort().values
+    items = torch.arange(len(points), device=points.device)[:, None, None]
+    ids = found.long().sort().values
     squares = _squares(points[items, ids], queries[:, :, None]).masked_fill(ids < 0, torch.inf)
     squares, order = (part[..., :wanted] for part in squares.sort(stable=True))
     ids = ids.gather(2, order)
@@ -45,7 +49,8 @@ def nearest(
     unproven = (squares[..., -1] / squared_radius >= beyond) & (real.sum(1, True) > count)
     if fused:  # beside a far stray, float32 proves little; float64 then leaves only ties
         for cloud in unproven.any(1).nonzero().flatten().tolist():
-            rows, own = unproven[cloud], slice(cloud, cloud + 1)
+            rows = unproven[cloud]
+            own = slice(cloud, cloud + 1)
             ids[own, rows], squares[own, rows] = nearest(
                 queries[own, rows], points[own], real[own], wanted, False
             )
@@ -66,7 +71,8 @@ def nearest_others(points: Tensor, real: Tensor, rows: Tensor, wanted: int) -> t
 
 def pairs_within(points: Float[Tensor, "n axes"], reach: float) -> Int[Tensor, "2 pairs"]:
     """All pairs of points that are no farther apart than `reach`, in both directions."""
-    step, found = max(1, CHUNK // max(1, points.numel())), [points.new_empty(0, 2, dtype=torch.long)]
+    step = max(1, CHUNK // max(1, points.numel()))
+    found = [points.new_empty(0, 2, dtype=torch.long)]
     for first in range(0, len(points), step):
         found.append((_squares(points[first : first + step, None], points) <= reach**2).nonzero())
         found[-1][:, 0] += first

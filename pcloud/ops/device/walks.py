@@ -39,22 +39,29 @@ def walk(
     side: int,
 ) -> Loads:
     """All walkers move in step. `rows` are the nodes' places in a batch that is padded to `size` each."""
-    (starts, owners, columns), count = adjacency.pairs, len(rows)
-    choices, roots = starts.diff(), adjacency.degrees().rsqrt()
+    starts, owners, columns = adjacency.pairs
+    count = len(rows)
+    choices = starts.diff()
+    roots = adjacency.degrees().rsqrt()
     gains = (adjacency.weights * (roots * choices / (1 - p_halt))[owners] * roots[columns]).float()
     key = _scramble(_scramble(torch.tensor((seed - SIGN) % 2**64 + SIGN)) + torch.tensor(side + 1) * GOLDEN)
     state = _scramble(rows % size * GOLDEN + key)[:, None]
 
     nodes, numbers = (torch.arange(length, device=rows.device) for length in (count, walkers))
-    alive, places = (walkers * (choices > 0))[:, None], nodes[:, None].expand(count, walkers)
+    alive = (walkers * (choices > 0))[:, None]
+    places = nodes[:, None].expand(count, walkers)
     carried = gains.new_full(places.shape, 1 / walkers)
-    hubs, loads = [places], [gains.new_ones(places.shape) * (numbers == 0)]
+    hubs = [places]
+    loads = [gains.new_ones(places.shape) * (numbers == 0)]
     for _ in range(steps if len(columns) else 0):
         stays = (_scramble(state + (numbers + 1) * GOLDEN) ^ SIGN) >= int(p_halt * 2.0**64) + SIGN
-        state, alive = state + alive * GOLDEN, (stays & (numbers < alive)).sum(1, True)
+        state = state + alive * GOLDEN
+        alive = (stays & (numbers < alive)).sum(1, True)
         turns = _shifted(_scramble(state + (numbers + 1) * GOLDEN), 32) * choices[places] >> 32
-        state, edges = state + alive * GOLDEN, (starts[places] + turns).clamp(max=len(columns) - 1)
-        places, carried = columns[edges], (carried * gains[edges]).masked_fill(numbers >= alive, 0)
+        state = state + alive * GOLDEN
+        edges = (starts[places] + turns).clamp(max=len(columns) - 1)
+        places = columns[edges]
+        carried = (carried * gains[edges]).masked_fill(numbers >= alive, 0)
         hubs.append(places)
         loads.append(carried)
 
@@ -69,7 +76,8 @@ class Product:
     """Where the mask has entries: for two rows, wherever their walks share a hub."""
 
     def __init__(self, queries: Loads, keys: Loads, count: int) -> None:
-        self.queries, self.keys = queries, keys
+        self.queries = queries
+        self.keys = keys
         visitors = grouped(*keys.hubs.sort(stable=True), count)
         self._ours, theirs = entries_of(visitors, queries.hubs)
         self._theirs = visitors.columns[theirs]

@@ -15,16 +15,20 @@ def symmetrise(
         ends[targets[edge] + 1] += 1
     for row in range(count):
         ends[row + 1] += ends[row]
-    columns, values = np.empty(ends[count], np.int32), np.empty(ends[count])
+    columns = np.empty(ends[count], np.int32)
+    values = np.empty(ends[count])
     for edge in range(len(sources)):
         a, b = sources[edge], targets[edge]
-        columns[ends[a]], values[ends[a]] = b, weights[edge]
+        columns[ends[a]] = b
+        values[ends[a]] = weights[edge]
         ends[a] += 1
-        columns[ends[b]], values[ends[b]] = a, weights[edge]
+        columns[ends[b]] = a
+        values[ends[b]] = weights[edge]
         ends[b] += 1
 
     # Merge the repeats of each row in place, through a dense row that is wiped as it is read.
-    starts, largest = np.zeros(count + 1, np.int32), np.zeros(count)
+    starts = np.zeros(count + 1, np.int32)
+    largest = np.zeros(count)
     first = kept = 0
     for row in range(count):
         for entry in range(first, ends[row]):
@@ -32,10 +36,12 @@ def symmetrise(
         largest[row] = 0
         for entry in range(first, ends[row]):
             column = columns[entry]
-            columns[kept], values[kept] = column, largest[column]
+            columns[kept] = column
+            values[kept] = largest[column]
             kept += largest[column] > 0
             largest[column] = 0
-        first, starts[row + 1] = ends[row], kept
+        first = ends[row]
+        starts[row + 1] = kept
     return values[:kept], columns[:kept], starts
 
 
@@ -51,13 +57,16 @@ def breadth_first(
     count = len(starts) - 1
     order, pieces = np.empty(count, np.int64), np.empty(count, np.int64)
     renamed = np.full(count, -1, np.int32)
-    new_values, new_columns = np.empty_like(values), np.empty_like(columns)
+    new_values = np.empty_like(values)
+    new_columns = np.empty_like(columns)
     new_starts = np.zeros(count + 1, np.int32)
     seen = done = piece = kept = 0
     for root in range(count):
         if renamed[root] >= 0 or starts[root] == starts[root + 1]:
             continue
-        pieces[piece], order[seen], renamed[root] = seen, root, seen
+        pieces[piece] = seen
+        order[seen] = root
+        renamed[root] = seen
         piece += 1
         seen += 1
         while done < seen:
@@ -65,9 +74,11 @@ def breadth_first(
             for entry in range(starts[node], starts[node + 1]):
                 other = columns[entry]
                 if renamed[other] < 0:
-                    order[seen], renamed[other] = other, seen
+                    order[seen] = other
+                    renamed[other] = seen
                     seen += 1
-                new_values[kept], new_columns[kept] = values[entry], renamed[other]
+                new_values[kept] = values[entry]
+                new_columns[kept] = renamed[other]
                 kept += 1
             done += 1
             new_starts[done] = kept

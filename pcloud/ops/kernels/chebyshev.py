@@ -28,7 +28,8 @@ def step(
         # Two sums, because each multiply-add must wait for the one before it in its own sum.
         even = scale(shift - diagonal[row], load(block, row))
         odd = scale(0.0, even)
-        entry, end = np.uint64(starts[row]), np.uint64(starts[row + 1])
+        entry = np.uint64(starts[row])
+        end = np.uint64(starts[row + 1])
         while entry + one < end:
             even = add(even, scale(values[entry], load(block, columns[entry])))
             odd = add(odd, scale(values[entry + one], load(block, columns[entry + one])))

@@ -28,7 +28,8 @@ def group(queries: np.ndarray, order: np.ndarray, start: int, stop: int) -> None
             square = queries.dtype.type(0)
             for channel in range(width):
                 square += queries[head, row, channel] ** 2
-            order[head, row], inverse = row, queries.dtype.type(1) / np.sqrt(square)
+            order[head, row] = row
+            inverse = queries.dtype.type(1) / np.sqrt(square)
             for channel in range(width):
                 # Queries without a direction lie apart, since one of them blunts a whole block's cone.
                 directions[row, channel] = (
@@ -43,7 +44,8 @@ def enclose(block: np.ndarray, centre: np.ndarray, axis: np.ndarray, cone: np.nd
     squares = offsets = cosines = sines = zero = filled(block, 0)
     for channel in range(len(block)):
         row = load(block, channel)
-        squares, offsets = squares + row * row, multiply_add(centre[channel], row, offsets)
+        squares = squares + row * row
+        offsets = multiply_add(centre[channel], row, offsets)
     lengths = root(squares)
     inverses = choose(lengths, filled(block, TAME), zero, filled(block, 1) / lengths)
     inverses = choose(lengths, filled(block, 1 / TAME), inverses, zero)
@@ -79,6 +81,7 @@ def needed_height(cone: np.ndarray, reach: Lanes, radius: Lanes) -> Lanes:
     The keys with that reach form a cap of the ball, and the cap's lowest point is on its rim, unless
     it is so wide as to hold the lowest point of the ball.
     """
-    cosines, zero = load(cone, COSINE), filled(cone, 0)
+    cosines = load(cone, COSINE)
+    zero = filled(cone, 0)
     rim = cosines * reach - load(cone, SINE) * root(larger((radius - reach) * (radius + reach), zero))
     return choose(zero - radius * cosines - reach, zero, filled(cone, -np.inf), rim)

@@ -20,7 +20,8 @@ def sample(points: np.ndarray, priority: np.ndarray, tie: float, out: np.ndarray
         if done >= count:
             out[done] = out[done - count]
             continue
-        out[done], nearest[pick] = pick, -1.0
+        out[done] = pick
+        nearest[pick] = -1.0
         px, py, pz = x[pick], y[pick], z[pick]
         for i in range(count):
             dx, dy, dz = x[i] - px, y[i] - py, z[i] - pz

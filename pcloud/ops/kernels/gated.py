@@ -20,7 +20,8 @@ def _edge(
     own: Any, nodes: np.ndarray, source: int, features: np.ndarray, edge: int, weights: np.ndarray, chunk: int
 ) -> Any:
     """One edge's gate and message."""
-    chunks, channels = nodes.shape[2] // LANES, features.shape[1]
+    chunks = nodes.shape[2] // LANES
+    channels = features.shape[1]
     gate = own + load(nodes, (3 * source + 1) * chunks + chunk)
     message = load(nodes, (3 * source + 2) * chunks + chunk)
     for channel in range(channels):
@@ -47,11 +48,13 @@ def forward(
     for node in range(first, last):
         for chunk in range(chunks):
             own = load(nodes, 3 * node * chunks + chunk)
-            mixed, total = spread(np.float32(0)), spread(np.float32(floor))
+            mixed = spread(np.float32(0))
+            total = spread(np.float32(floor))
             for edge in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
                 gate, message = _edge(own, nodes, sources[edge], features, edge, weights, chunk)
                 gate = scale(strengths[edge], gate)
-                mixed, total = mixed + gate * message, total + gate
+                mixed = mixed + gate * message
+                total = total + gate
             store(out, node * chunks + chunk, mixed / total)
             store(totals, node * chunks + chunk, total)
 
@@ -69,10 +72,13 @@ def backward(
 ) -> None:
     """Add one chunk's gradients, given `by_sum`, the output's over the totals. Chunks never collide."""
     starts, sources, features, strengths = edges
-    chunks, channels = nodes.shape[2] // LANES, features.shape[1]
-    one, partial = spread(np.float32(1)), np.zeros((2 * channels, LANES), np.float32)
+    chunks = nodes.shape[2] // LANES
+    channels = features.shape[1]
+    one = spread(np.float32(1))
+    partial = np.zeros((2 * channels, LANES), np.float32)
     for node in range(len(nodes)):
-        own, by_own = load(nodes, 3 * node * chunks + chunk), spread(np.float32(0))
+        own = load(nodes, 3 * node * chunks + chunk)
+        by_own = spread(np.float32(0))
         mean, outer = load(out, node * chunks + chunk), load(by_sum, node * chunks + chunk)
         for edge in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
             gate, message = _edge(own, nodes, sources[edge], features, edge, weights, chunk)

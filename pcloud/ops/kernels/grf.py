@@ -49,7 +49,10 @@ def forward(
     last: int,
 ) -> None:
     """Fill `out`. A row whose denominator is not above `floor` gets zero."""
-    (starts, columns), (rows, size, heads), (q, k, v), zero = pattern, layout, inputs, mask.dtype.type(0)
+    starts, columns = pattern
+    rows, size, heads = layout
+    q, k, v = inputs
+    zero = mask.dtype.type(0)
     end = np.uint64(len(columns) - 1)
     for head in range(heads):
         weights = mask[head % len(mask)]
@@ -58,14 +61,17 @@ def forward(
             prefetch_row(q, soon)
             prefetch_row(out, soon)
             base, own = _place(rows, size, heads, node, head)
-            query, mixed, total = load_row(q, own), zero_row(v), zero
+            query = load_row(q, own)
+            mixed = zero_row(v)
+            total = zero
             for entry in range(starts[node], starts[node + 1]):
                 soon = base + columns[min(entry + ENTRIES_AHEAD, end)]
                 prefetch_row(k, soon)
                 prefetch_row(v, soon)
                 key = base + columns[entry]
                 share = weights[entry] * dot(query, load_row(k, key))
-                mixed, total = add_scaled(mixed, share, load_row(v, key)), total + share
+                mixed = add_scaled(mixed, share, load_row(v, key))
+                total = total + share
             store_row(out, own, scaled(_inverse(total, floor, zero), mixed))
 
 
@@ -84,36 +90,46 @@ def backward_rows(
 
     An entry's notes are the gradient of its score and its share of the output.
     """
-    (starts, columns), (rows, size, heads), zero = pattern, layout, mask.dtype.type(0)
+    starts, columns = pattern
+    rows, size, heads = layout
+    zero = mask.dtype.type(0)
     q, k, v, by_out = inputs
     end = np.uint64(len(columns) - 1)
     for head in range(heads):
-        weights, by_q, by_mask, notes = mask[head % len(mask)], outputs[0], outputs[1][head], outputs[2][head]
+        weights = mask[head % len(mask)]
+        by_q = outputs[0]
+        by_mask = outputs[1][head]
+        notes = outputs[2][head]
         for node in range(first, last):
             _, soon = _place(rows, size, heads, node + NODES_AHEAD, head)
             prefetch_row(q, soon)
             prefetch_row(by_out, soon)
             prefetch_row(by_q, soon)
             base, own = _place(rows, size, heads, node, head)
-            query, outer, total, mean = load_row(q, own), load_row(by_out, own), zero, zero
+            query = load_row(q, own)
+            outer = load_row(by_out, own)
+            total = zero
+            mean = zero
             for entry in range(starts[node], starts[node + 1]):
                 soon = base + columns[min(entry + ENTRIES_AHEAD, end)]
                 prefetch_row(k, soon)
                 prefetch_row(v, soon)
                 key = base + columns[entry]
                 score, pull = dot(query, load_row(k, key)), dot(outer, load_row(v, key))
-                notes[entry, 0], notes[entry, 1] = pull, score
+                notes[entry, 0] = pull
+                notes[entry, 1] = score
                 share = weights[entry] * score
-                total, mean = total + share, mean + share * pull
-            inverse, summed = _inverse(total, floor, zero), zero_row(q)
+                total = total + share
+                mean = mean + share * pull
+            inverse = _inverse(total, floor, zero)
+            summed = zero_row(q)
             for entry in range(starts[node], starts[node + 1]):
-                pull, score, weight = (
-                    inverse * (notes[entry, 0] - mean * inverse),
-                    notes[entry, 1],
-                    weights[entry],
-                )
+                pull = inverse * (notes[entry, 0] - mean * inverse)
+                score = notes[entry, 1]
+                weight = weights[entry]
                 summed = add_scaled(summed, pull * weight, load_row(k, base + columns[entry]))
-                notes[entry, 0], notes[entry, 1] = pull * weight, score * weight * inverse
+                notes[entry, 0] = pull * weight
+                notes[entry, 1] = score * weight * inverse
                 by_mask[entry] = pull * score
             store_row(by_q, own, summed)
 
@@ -129,8 +145,10 @@ def backward_columns(
     last: int,
 ) -> None:
     """Fill the gradients of k and v, from q, the output's gradient and the notes of `backward_rows`."""
-    (starts, queries, entries), (rows, size, heads) = transpose, layout
-    (q, by_out), (by_k, by_v) = inputs, outputs
+    starts, queries, entries = transpose
+    rows, size, heads = layout
+    q, by_out = inputs
+    by_k, by_v = outputs
     for head in range(heads):
         noted = notes[head]
         for node in range(first, last):
@@ -140,7 +158,8 @@ def backward_columns(
             base, own = _place(rows, size, heads, node, head)
             of_key, of_value = zero_row(by_k), zero_row(by_v)
             for place in range(starts[node], starts[node + 1]):
-                query, entry = base + queries[place], entries[place]
+                query = base + queries[place]
+                entry = entries[place]
                 of_key = add_scaled(of_key, noted[entry, 0], load_row(q, query))
                 of_value = add_scaled(of_value, noted[entry, 1], load_row(by_out, query))
             store_row(by_k, own, of_key)

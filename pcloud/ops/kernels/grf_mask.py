@@ -26,7 +26,8 @@ def transpose(starts: np.ndarray, columns: np.ndarray, rows: np.ndarray) -> Arra
         for entry in range(starts[node], starts[node + 1]):
             place = ends[columns[entry] + ONE]
             ends[columns[entry] + ONE] = place + ONE
-            names[place], entries[place] = name, entry
+            names[place] = name
+            entries[place] = entry
     return ends[:-1], names, entries
 
 
@@ -34,14 +35,17 @@ def transpose(starts: np.ndarray, columns: np.ndarray, rows: np.ndarray) -> Arra
 def pattern(links: Arrays, first: int, last: int) -> tuple[np.ndarray, np.ndarray]:
     """The lengths of rows `first:last` of the product, and their columns."""
     starts, hubs, hub_starts, visitors = links
-    count, room = len(starts) - 1, np.int64(1)
+    count = len(starts) - 1
+    room = np.int64(1)
     for node in range(first, last):
         meetings = np.int64(0)
         for entry in range(starts[node], starts[node + 1]):
             meetings += np.int64(hub_starts[hubs[entry] + ONE] - hub_starts[hubs[entry]])
         room += min(meetings, np.int64(count))
-    lengths, columns = np.empty(last - first, np.uint32), np.empty(room, np.uint32)
-    seen_by, used = np.full(count, -1, np.int32), np.uint64(0)
+    lengths = np.empty(last - first, np.uint32)
+    columns = np.empty(room, np.uint32)
+    seen_by = np.full(count, -1, np.int32)
+    used = np.uint64(0)
     for node in range(first, last):
         before = used
         for entry in range(starts[node], starts[node + 1]):
@@ -57,17 +61,22 @@ def pattern(links: Arrays, first: int, last: int) -> tuple[np.ndarray, np.ndarra
 @njit(cache=True, nogil=True)
 def multiply(links: Arrays, pattern: Arrays, phi: Arrays, first: int, last: int, mask: np.ndarray) -> None:
     """Fill rows `first:last` of `mask`. `phi` is the queries' values by entry and the keys' by visitor."""
-    (starts, hubs, hub_starts, visitors), (row_starts, columns), (ours, theirs) = links, pattern, phi
+    starts, hubs, hub_starts, visitors = links
+    row_starts, columns = pattern
+    ours, theirs = phi
     dense = np.zeros(len(starts) - 1, mask.dtype)
     for node in range(first, last):
         for entry in range(starts[node], starts[node + 1]):
-            own, visit, end = ours[entry], hub_starts[hubs[entry]], hub_starts[hubs[entry] + ONE]
+            own = ours[entry]
+            visit = hub_starts[hubs[entry]]
+            end = hub_starts[hubs[entry] + ONE]
             while visit < end:
                 dense[visitors[visit]] += own * theirs[visit]
                 visit += ONE
         for place in range(row_starts[node], row_starts[node + 1]):
             key = columns[place]
-            mask[place], dense[key] = dense[key], 0
+            mask[place] = dense[key]
+            dense[key] = 0
 
 
 @njit(cache=True, nogil=True)
@@ -81,13 +90,18 @@ def multiply_backward(
     by_ours: np.ndarray,
 ) -> np.ndarray:
     """Fill the gradient of the queries' values in rows `first:last`. Returns their part of the keys'."""
-    (starts, hubs, hub_starts, visitors), (row_starts, columns), (ours, theirs) = links, pattern, phi
-    dense, by_theirs = np.empty(len(starts) - 1, ours.dtype), np.zeros_like(theirs)
+    starts, hubs, hub_starts, visitors = links
+    row_starts, columns = pattern
+    ours, theirs = phi
+    dense = np.empty(len(starts) - 1, ours.dtype)
+    by_theirs = np.zeros_like(theirs)
     for node in range(first, last):
         for place in range(row_starts[node], row_starts[node + 1]):
             dense[columns[place]] = by_mask[place]
         for entry in range(starts[node], starts[node + 1]):
-            own, visit, end = ours[entry], hub_starts[hubs[entry]], hub_starts[hubs[entry] + ONE]
+            own = ours[entry]
+            visit = hub_starts[hubs[entry]]
+            end = hub_starts[hubs[entry] + ONE]
             summed = ours.dtype.type(0)
             while visit < end:
                 pull = dense[visitors[visit]]

@@ -8,7 +8,9 @@ from numba import njit
 def maximum(rows: np.ndarray, groups: np.ndarray, out: np.ndarray, winners: np.ndarray) -> None:
     """Raise `out`, which starts at -inf, to each group's maximum, and note the row that gave it."""
     for row in range(len(rows)):
-        values, best, winner = rows[row], out[groups[row]], winners[groups[row]]
+        values = rows[row]
+        best = out[groups[row]]
+        winner = winners[groups[row]]
         for channel in range(len(values)):
             value, old = values[channel], best[channel]
             wins = (value > old) | (value != value)
@@ -20,6 +22,8 @@ def maximum(rows: np.ndarray, groups: np.ndarray, out: np.ndarray, winners: np.n
 def to_winners(gradient: np.ndarray, groups: np.ndarray, winners: np.ndarray, out: np.ndarray) -> None:
     """Hand each group's gradient to the rows that gave its maxima, and zero to the rest."""
     for row in range(len(out)):
-        values, winner, own = gradient[groups[row]], winners[groups[row]], out[row]
+        values = gradient[groups[row]]
+        winner = winners[groups[row]]
+        own = out[row]
         for channel in range(len(values)):
             own[channel] = values[channel] if winner[channel] == row else 0

@@ -24,19 +24,24 @@ def halve(rows: np.ndarray, ids: np.ndarray, run: int) -> None:
         first, last = pending.pop()
         if last - first < 2:
             continue
-        low, high, middle = first * run, min(last * run, len(ids)), (first + last) // 2
-        sums[:], squares[:] = 0, 0
+        low = first * run
+        high = min(last * run, len(ids))
+        middle = (first + last) // 2
+        sums[:] = 0
+        squares[:] = 0
         sample = range(low, high, max(1, (high - low) // SAMPLE))
         for at in sample:
             for channel in range(rows.shape[1]):
                 gap = rows[np.uint32(ids[at]), channel] - rows[np.uint32(ids[low]), channel]
                 sums[channel] += gap
                 squares[channel] += gap * gap
-        axis, widest = 0, 0.0
+        axis = 0
+        widest = 0.0
         for channel in range(rows.shape[1]):
             variation = squares[channel] - sums[channel] ** 2 / len(sample)
             if variation > widest:
-                axis, widest = channel, variation
+                axis = channel
+                widest = variation
         for at in range(low, high):
             column[at] = rows[np.uint32(ids[at]), axis]
         _partition(column, ids, low, high, middle * run)

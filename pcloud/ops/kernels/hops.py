@@ -22,9 +22,14 @@ def search(
     With empty `members` it only puts each size at `starts[root + 1]`, and gives up past `most` in all.
     """
     columns, rows = links
-    marks, queue, total = np.full(len(rows) - 1, -1, np.int32), np.empty(len(rows) - 1, np.int32), 0
+    marks = np.full(len(rows) - 1, -1, np.int32)
+    queue = np.empty(len(rows) - 1, np.int32)
+    total = 0
     for root in range(start, stop):
-        marks[root], queue[0], done, seen = root, root, 0, 1
+        marks[root] = root
+        queue[0] = root
+        done = 0
+        seen = 1
         for _ in range(hops):
             ring = queue[done:seen]
             if not len(ring):
@@ -33,7 +38,8 @@ def search(
             for node in ring:
                 for other in columns[rows[node] : rows[node + 1]]:
                     if marks[other] != root:
-                        marks[other], queue[seen] = root, other
+                        marks[other] = root
+                        queue[seen] = other
                         seen += 1
         if len(members):
             for slot in range(seen):

@@ -36,11 +36,13 @@ def _partition(keys: np.ndarray, ids: np.ndarray, low: int, high: int, middle: i
         for i in range(np.uint64(low), np.uint64(high - 1)):
             key, index = keys[i], ids[i]
             keys[i], ids[i] = keys[split], ids[split]
-            keys[split], ids[split] = key, index
+            keys[split] = key
+            ids[split] = index
             split += np.uint64((key < pivot) | ((key == pivot) & (index < pivot_id)))
         place = int(np.int64(split))
         keys[high - 1], ids[high - 1] = keys[place], ids[place]
-        keys[place], ids[place] = pivot, pivot_id
+        keys[place] = pivot
+        ids[place] = pivot_id
         if place == middle:
             return
         if place < middle:
@@ -60,7 +62,8 @@ def build(points: np.ndarray) -> Tree:
     keys = np.empty(count)
     boxes = np.empty((2 * leaves, 6))
     ranges = np.empty((2 * leaves, 3), np.int64)
-    ranges[1, 0], ranges[1, 1] = 0, count
+    ranges[1, 0] = 0
+    ranges[1, 1] = count
     for node in range(1, 2 * leaves):
         low, high = ranges[node, 0], ranges[node, 1]
         x0 = y0 = z0 = np.inf
@@ -72,8 +75,12 @@ def build(points: np.ndarray) -> Tree:
             x0, y0, z0 = min(x0, x), min(y0, y), min(z0, z)
             x1, y1, z1 = max(x1, x), max(y1, y), max(z1, z)
             lowest = min(lowest, index)
-        boxes[node, 0], boxes[node, 1], boxes[node, 2] = x0, y0, z0
-        boxes[node, 3], boxes[node, 4], boxes[node, 5] = x1, y1, z1
+        boxes[node, 0] = x0
+        boxes[node, 1] = y0
+        boxes[node, 2] = z0
+        boxes[node, 3] = x1
+        boxes[node, 4] = y1
+        boxes[node, 5] = z1
         ranges[node, 2] = lowest
         if node < leaves:
             axis = 0 if x1 - x0 >= max(y1 - y0, z1 - z0) else 1 if y1 - y0 >= z1 - z0 else 2
@@ -81,8 +88,10 @@ def build(points: np.ndarray) -> Tree:
                 keys[i] = points[ids[i], axis]
             middle = (low + high) // 2
             _partition(keys, ids, low, high, middle)
-            ranges[2 * node, 0], ranges[2 * node, 1] = low, middle
-            ranges[2 * node + 1, 0], ranges[2 * node + 1, 1] = middle, high
+            ranges[2 * node, 0] = low
+            ranges[2 * node, 1] = middle
+            ranges[2 * node + 1, 0] = middle
+            ranges[2 * node + 1, 1] = high
     xyz = np.empty((3, count))
     for i in range(count):
         for axis in range(3):
@@ -101,7 +110,8 @@ def _sift(squares: np.ndarray, ids: np.ndarray, node: int, count: int) -> None:
             break
         squares[node], ids[node] = squares[child], ids[child]
         node = child
-    squares[node], ids[node] = square, index
+    squares[node] = square
+    ids[node] = index
 
 
 @njit(cache=True, nogil=True)
@@ -113,7 +123,8 @@ def _rank(
         for node in range(count // 2 - 1, -1, -1):
             _sift(squares, ids, node, count)
         for last in range(count - 1, -1, -1):
-            out_squares[last], out_ids[last] = squares[0], ids[0]
+            out_squares[last] = squares[0]
+            out_ids[last] = ids[0]
             squares[0], ids[0] = squares[last], ids[last]
             _sift(squares, ids, 0, last)
         return
@@ -121,10 +132,13 @@ def _rank(
     for i in range(count, padded):
         squares[i] = np.inf
     for i in range(count):
-        square, index, place = squares[i], ids[i], 0
+        square = squares[i]
+        index = ids[i]
+        place = 0
         for j in range(padded):
             place += (squares[j] < square) | ((squares[j] == square) & (ids[j] < index))
-        out_squares[place], out_ids[place] = square, index
+        out_squares[place] = square
+        out_ids[place] = index
 
 
 @njit(cache=True, nogil=True, inline="always")
@@ -146,19 +160,24 @@ def search(
 ) -> None:
     """Fill row `slots[i]` of the outputs with the points nearest to point `rows[i]`, but itself."""
     xyz, ids, boxes, ranges = tree
-    wanted, leaves = out_ids.shape[1], len(boxes) // 2
+    wanted = out_ids.shape[1]
+    leaves = len(boxes) // 2
     full = 3 * wanted
     squares, best_squares = np.empty(full + LEAF + 16), np.empty(full + LEAF + 16)
     found, best = np.zeros(full + LEAF + 16, np.int64), np.zeros(full + LEAF + 16, np.int64)
-    stack, stack_squares = np.empty(64, np.int64), np.empty(64)
+    stack = np.empty(64, np.int64)
+    stack_squares = np.empty(64)
     guess = np.inf
     for query in range(len(rows)):
         row = rows[query]
         x, y, z = points[row, 0], points[row, 1], points[row, 2]
         for attempt in range(3):
-            limit, limit_id = guess if attempt == 0 else 2 * guess if attempt == 1 else np.inf, len(ids)
-            count, depth = 0, 1
-            stack[0], stack_squares[0] = 1, 0.0
+            limit = guess if attempt == 0 else 2 * guess if attempt == 1 else np.inf
+            limit_id = len(ids)
+            count = 0
+            depth = 1
+            stack[0] = 1
+            stack_squares[0] = 0.0
             while depth:
                 depth -= 1
                 node, gap = stack[depth], stack_squares[depth]
@@ -167,19 +186,23 @@ def search(
                 while node < leaves:
                     left = _box_square(boxes, 2 * node, x, y, z)
                     right = _box_square(boxes, 2 * node + 1, x, y, z)
-                    stack[depth], stack_squares[depth] = 2 * node + (left <= right), max(left, right)
+                    stack[depth] = 2 * node + (left <= right)
+                    stack_squares[depth] = max(left, right)
                     depth += max(left, right) <= limit
                     node = 2 * node + (left > right)
                 end = np.uint64(count)
                 for i in range(np.uint64(ranges[node, 0]), np.uint64(ranges[node, 1])):
                     dx, dy, dz = xyz[0, i] - x, xyz[1, i] - y, xyz[2, i] - z
                     square = dx * dx + dy * dy + dz * dz
-                    squares[end], found[end] = square, ids[i]
+                    squares[end] = square
+                    found[end] = ids[i]
                     end += np.uint64((square <= limit) & (ids[i] != row))
                 count = int(np.int64(end))
                 if count >= full:
                     _rank(squares, found, count, best_squares, best)
-                    count, limit, limit_id = wanted, best_squares[wanted - 1], best[wanted - 1]
+                    count = wanted
+                    limit = best_squares[wanted - 1]
+                    limit_id = best[wanted - 1]
                     for j in range(wanted):
                         squares[j], found[j] = best_squares[j], best[j]
             if count >= wanted:

@@ -55,7 +55,9 @@ def node_of(first: int, last: int) -> int:
 def _dimension(keys: np.ndarray, ids: np.ndarray, centre: np.ndarray) -> float:
     """About how many directions the keys spread in: the participation ratio of a sample's covariance."""
     width = len(centre)
-    covariance, trace, squares = np.zeros((width, width)), 0.0, 0.0
+    covariance = np.zeros((width, width))
+    trace = 0.0
+    squares = 0.0
     for at in range(0, len(ids), max(16, len(ids) // SAMPLE)):
         for i in range(width):
             for j in range(width):
@@ -89,10 +91,14 @@ def _bound_parents(boxes: np.ndarray, radii: np.ndarray, lowest: np.ndarray, lea
 def build(keys: np.ndarray, real: np.ndarray, trees: Trees, start: int, stop: int) -> None:
     """Build the trees of a range of heads from those of their keys that (heads, N) `real` marks."""
     total, width = keys.shape[1:]
-    rows, radii, sums = np.empty((total, width + 1), keys.dtype), np.empty(total), np.empty(width)
+    rows = np.empty((total, width + 1), keys.dtype)
+    radii = np.empty(total)
+    sums = np.empty(width)
     for head in range(start, stop):
         ids, centre, boxes = trees.ids[head], trees.centres[head], trees.boxes[head]
-        count, finite, sums[:] = 0, True, 0
+        count = 0
+        finite = True
+        sums[:] = 0
         for row in range(total):
             if real[head, row]:
                 ids[count] = row
@@ -102,7 +108,8 @@ def build(keys: np.ndarray, real: np.ndarray, trees: Trees, start: int, stop: in
         for channel in range(width):
             centre[channel] = sums[channel] * (2 * total / count)
             finite &= np.isfinite(sums[channel])
-        trees.counts[head], trees.finite[head] = count, finite
+        trees.counts[head] = count
+        trees.finite[head] = finite
         if not finite:
             continue
 
@@ -119,13 +126,18 @@ def build(keys: np.ndarray, real: np.ndarray, trees: Trees, start: int, stop: in
 
         leaves = -(-count // LEAF)
         for leaf in range(leaves):
-            radius, lowest, box = 0.0, total, boxes[2 * leaf]
-            box[:, 0], box[:, 1] = np.inf, -np.inf
+            radius = 0.0
+            lowest = total
+            box = boxes[2 * leaf]
+            box[:, 0] = np.inf
+            box[:, 1] = -np.inf
             for slot, row in enumerate(ids[leaf * LEAF : min((leaf + 1) * LEAF, count)]):
-                radius, lowest = max(radius, radii[row]), min(lowest, row)
+                radius = max(radius, radii[row])
+                lowest = min(lowest, row)
                 for channel in range(width):
                     value = trees.keys[head, leaf, channel, slot] = rows[row, channel]
                     box[channel, 0] = min(box[channel, 0], value)
                     box[channel, 1] = max(box[channel, 1], value)
-            trees.radii[head, 2 * leaf], trees.lowest[head, 2 * leaf] = radius, lowest
+            trees.radii[head, 2 * leaf] = radius
+            trees.lowest[head, 2 * leaf] = lowest
         _bound_parents(boxes, trees.radii[head], trees.lowest[head], leaves)

@@ -34,7 +34,9 @@ def forward(
     parts = values.shape[2] // LANES
     for query in range(start, stop):
         head, row = divmod(query, ids.shape[1])
-        count, peak, total = _chosen(ids, head, row), weights[head, row, 0], weights.dtype.type(0)
+        count = _chosen(ids, head, row)
+        peak = weights[head, row, 0]
+        total = weights.dtype.type(0)
         for slot in range(count):
             weights[head, row, slot] = np.exp(weights.dtype.type(scale) * (weights[head, row, slot] - peak))
             total += weights[head, row, slot]
@@ -60,7 +62,8 @@ def backward(
     stop: int,
 ) -> None:
     """Add to the gradients of the queries, keys and values of a range of heads, always in one order."""
-    (queries, keys, values), (by_queries, by_keys, by_values) = inputs, by_inputs
+    queries, keys, values = inputs
+    by_queries, by_keys, by_values = by_inputs
     key_parts, parts = keys.shape[2] // LANES, values.shape[2] // LANES
     by_scores = np.empty(ids.shape[2], weights.dtype)
     for query in range(start * ids.shape[1], stop * ids.shape[1]):
@@ -72,12 +75,15 @@ def backward(
                 break
         if not used:  # a padding query may be NaN, and zero times NaN would reach real keys
             continue
-        count, mean = _chosen(ids, head, row), weights.dtype.type(0)
+        count = _chosen(ids, head, row)
+        mean = weights.dtype.type(0)
         for slot in range(count):
-            key, weight = head * keys.shape[1] + ids[head, row, slot], weights[head, row, slot]
+            key = head * keys.shape[1] + ids[head, row, slot]
+            weight = weights[head, row, slot]
             by_weight = weights.dtype.type(0)
             for part in range(parts):
-                at, gradient = key * parts + part, load(by_out, query * parts + part)
+                at = key * parts + part
+                gradient = load(by_out, query * parts + part)
                 by_weight += dot(gradient, load(values, at))
                 store(by_values, at, multiply_add(weight, gradient, load(by_values, at)))
             by_scores[slot] = by_weight
@@ -85,7 +91,8 @@ def backward(
         for slot in range(count):
             by_scores[slot] = weights.dtype.type(scale) * weights[head, row, slot] * (by_scores[slot] - mean)
         for part in range(key_parts):
-            own, total = load(queries, query * key_parts + part), filled(queries, 0)
+            own = load(queries, query * key_parts + part)
+            total = filled(queries, 0)
             for slot in range(count):
                 at = (head * keys.shape[1] + ids[head, row, slot]) * key_parts + part
                 total = multiply_add(by_scores[slot], load(keys, at), total)

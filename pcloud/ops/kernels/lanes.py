@@ -110,7 +110,8 @@ def sigmoid(typing: Any, lanes: Any) -> Any:
     """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        floats, whole = args[0].type, ir.VectorType(ir.IntType(32), LANES)
+        floats = args[0].type
+        whole = ir.VectorType(ir.IntType(32), LANES)
 
         def every(value: float) -> Any:
             return floats([value] * LANES)

@@ -36,9 +36,12 @@ def forward(
     members: np.ndarray, first: np.ndarray, second: np.ndarray, out: np.ndarray, winners: np.ndarray
 ) -> None:
     """Fill (G, O) `out` and `winners`, both float32, from (G, K, C) members and weights (C, H) and (H, O)."""
-    count, hidden_width, width = members.shape[1], first.shape[1], second.shape[1]
+    count = members.shape[1]
+    hidden_width = first.shape[1]
+    width = second.shape[1]
     hidden, outputs = np.empty((count, hidden_width), np.float32), np.empty((count, width), np.float32)
-    flat, blocks = hidden.reshape(-1), width // LANES
+    flat = hidden.reshape(-1)
+    blocks = width // LANES
     numbers = np.repeat(np.arange(count), LANES).astype(np.float32)
     for group in range(len(members)):
         _multiply(members[group], first, hidden, hidden_width // LANES)
@@ -46,7 +49,8 @@ def forward(
             flat[i] = np.float32(0) if flat[i] < 0 else flat[i]
         _multiply(hidden, second, outputs, blocks)
         for block in range(blocks):
-            best, winner = load(outputs, block), load(numbers, 0)
+            best = load(outputs, block)
+            winner = load(numbers, 0)
             for member in range(1, count):
                 lanes = load(outputs, member * blocks + block)
                 winner = choose(lanes, best, load(numbers, member), winner)
@@ -60,17 +64,23 @@ def backward(
     members: np.ndarray, first: np.ndarray, second: np.ndarray, winners: np.ndarray, gradient: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The gradients of the weights `first` (C, H) and `second` (O, H)."""
-    count, blocks = members.shape[1], first.shape[1] // LANES
-    by_first, by_second, share = np.zeros_like(first), np.zeros_like(second), np.empty_like(first)
+    count = members.shape[1]
+    blocks = first.shape[1] // LANES
+    by_first = np.zeros_like(first)
+    by_second = np.zeros_like(second)
+    share = np.empty_like(first)
     hidden = np.empty((count, first.shape[1]), np.float32)
     by_hidden = np.empty_like(hidden)
-    flat, by_flat = hidden.reshape(-1), by_hidden.reshape(-1)
+    flat = hidden.reshape(-1)
+    by_flat = by_hidden.reshape(-1)
     for group in range(len(members)):
         _multiply(members[group], first, hidden, blocks)
         for i in range(len(flat)):
-            flat[i], by_flat[i] = max(flat[i], np.float32(0)), 0
+            flat[i] = max(flat[i], np.float32(0))
+            by_flat[i] = 0
         for channel in range(len(second)):
-            factor, winner = gradient[group, channel], np.intp(winners[group, channel])
+            factor = gradient[group, channel]
+            winner = np.intp(winners[group, channel])
             for block in range(blocks):
                 weight, unit = channel * blocks + block, winner * blocks + block
                 store(by_second, weight, add(load(by_second, weight), scale(factor, load(hidden, unit))))

@@ -33,7 +33,8 @@ def turn(words: np.ndarray, angles: np.ndarray, direction: float, out: np.ndarra
             f32(1) + h2 * (f32(-1 / 6) + h2 * (f32(1 / 120) + h2 * (f32(-1 / 5040) + h2 * f32(1 / 362880))))
         )
         c = f32(1) + h2 * (f32(-1 / 2) + h2 * (f32(1 / 24) + h2 * (f32(-1 / 720) + h2 * f32(1 / 40320))))
-        sin, cos = f32(2) * s * c, f32(1) - f32(2) * s * s
+        sin = f32(2) * s * c
+        cos = f32(1) - f32(2) * s * s
         x, y = _unpack(words[i])
         out[i] = _round(x * cos - y * sin) | (_round(x * sin + y * cos) << 16)
 

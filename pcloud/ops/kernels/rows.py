@@ -25,7 +25,8 @@ class Row(types.Type):
 
     def __init__(self, rows: types.Array) -> None:
         field = rows.dtype.typeof("row")
-        self.dtype, self.width = field.dtype, field.nitems
+        self.dtype = field.dtype
+        self.width = field.nitems
         super().__init__(f"Row({self.dtype}, {self.width})")
 
 
@@ -79,7 +80,8 @@ def prefetch_row(typing: Any, rows: Any, index: Any) -> Any:
     """Start to bring `rows[index]` into the cache, without waiting for it."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        first, word = _address(context, builder, signature, args, ir.IntType(8)), ir.IntType(32)
+        first = _address(context, builder, signature, args, ir.IntType(8))
+        word = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [first.type, word, word, word])
         fetch = builder.module.declare_intrinsic("llvm.prefetch", [first.type], kind)
         for offset in range(0, rows.dtype.size, CACHE_LINE):
@@ -109,7 +111,8 @@ def dot(typing: Any, left: Any, right: Any) -> Any:
     """The inner product of two rows, summed in whatever fixed order suits the processor."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        products, number = builder.fmul(*args, flags=["contract"]), args[0].type.element
+        products = builder.fmul(*args, flags=["contract"])
+        number = args[0].type.element
         name = f"llvm.vector.reduce.fadd.v{left.width}f{left.dtype.bitwidth}"
         reduce = get_or_insert_function(
             builder.module, ir.FunctionType(number, [number, products.type]), name

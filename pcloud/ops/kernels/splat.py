@@ -29,8 +29,12 @@ def forward(
     out: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
 ) -> None:
     """Fill `out`: colours, depths, the weights that the depths were divided by, and the filling points."""
-    (far_colors, far_depths), (image, depths, weights, last) = behind, out
-    image[:], depths[:], weights[:], last[:] = 0, 0, 0, -1
+    far_colors, far_depths = behind
+    image, depths, weights, last = out
+    image[:] = 0
+    depths[:] = 0
+    weights[:] = 0
+    last[:] = -1
     for point in order:
         column, row, depth, radius, opacity = points[point]
         for y in _span(row, radius, image.shape[0]):
@@ -39,7 +43,8 @@ def forward(
                     continue
                 share = opacity * (1 - abs(x - column) / radius) * (1 - abs(y - row) / radius)
                 if share >= 1 - weights[y, x]:
-                    share, last[y, x] = 1 - weights[y, x], point
+                    share = 1 - weights[y, x]
+                    last[y, x] = point
                 weights[y, x] += share
                 depths[y, x] += share * depth
                 for channel in range(colors.shape[1]):
@@ -67,7 +72,9 @@ def backward(
     by_colors: np.ndarray,
 ) -> None:
     """Add the gradients of all but the radii."""
-    (far_colors, far_depths), (_, depths, weights, last), (by_image, by_depths) = behind, out, by_out
+    far_colors, far_depths = behind
+    _, depths, weights, last = out
+    by_image, by_depths = by_out
     covered = np.zeros(depths.shape, np.float32)
     for point in order:
         column, row, depth, radius, opacity = points[point]
@@ -75,7 +82,9 @@ def backward(
             for x in _span(column, radius, depths.shape[1]):
                 if covered[y, x] > 1 or 0 < far_depths[y, x] < depth - margin:
                     continue
-                across, down, filler = 1 - abs(x - column) / radius, 1 - abs(y - row) / radius, last[y, x]
+                across = 1 - abs(x - column) / radius
+                down = 1 - abs(y - row) / radius
+                filler = last[y, x]
                 share = 1 - covered[y, x] if point == filler else opacity * across * down
                 covered[y, x] = 2 if point == filler else min(covered[y, x] + share, 1)
                 by_depth = by_depths[y, x] / weights[y, x] if weights[y, x] >= SOLID else 0

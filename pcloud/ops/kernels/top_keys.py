@@ -50,8 +50,10 @@ def _sift(axis: np.ndarray, keys: np.ndarray, leaf: int, start: int, floor: Lane
     """A bit for each of a leaf's 64 keys from `start` on, set if it lies as high as `floor` on the axis."""
     a = b = c = d = filled(axis, 0)
     for channel in range(len(axis)):
-        at, part = ((leaf * len(axis) + channel) * LEAF + start) // LANES, axis[channel]
-        a, b = multiply_add(part, load(keys, at), a), multiply_add(part, load(keys, at + 1), b)
+        at = ((leaf * len(axis) + channel) * LEAF + start) // LANES
+        part = axis[channel]
+        a = multiply_add(part, load(keys, at), a)
+        b = multiply_add(part, load(keys, at + 1), b)
         c, d = multiply_add(part, load(keys, at + 2), c), multiply_add(part, load(keys, at + 3), d)
     return reaches(a, floor) | reaches(b, floor) << 16 | reaches(c, floor) << 32 | reaches(d, floor) << 48
 
@@ -68,7 +70,8 @@ def _offer(
     best_ids: np.ndarray,
 ) -> None:
     """Score the keys that `_sift` let through, and put each in the lists where it belongs."""
-    at, base = np.uint32(leaf), np.int64(np.uint32(start))
+    at = np.uint32(leaf)
+    base = np.int64(np.uint32(start))
     while bits:
         i, rest = take_lowest(bits)
         j, rest = take_lowest(rest)
@@ -91,7 +94,9 @@ def _offer(
                         held, carried = ranked(carried, (load(best, place), load(best_ids, place)))
                         store(best, place, held[0])
                         store(best_ids, place, held[1])
-                a, b, c = b, c, d
+                a = b
+                b = c
+                c = d
         bits = rest
 
 
@@ -107,24 +112,31 @@ def _walk(
     """Fill the (top_k, 16) lists of a (width, 16) block of queries."""
     axis, cone, stack, bounds = room
     keys, ids, boxes, count = trees.keys[head], trees.ids[head], trees.boxes[head], trees.counts[head]
-    radii, lowest, leaves = trees.radii[head], trees.lowest[head], -(-count // LEAF)
+    radii = trees.radii[head]
+    lowest = trees.lowest[head]
+    leaves = -(-count // LEAF)
     height, distance = enclose(block, trees.centres[head], axis, cone)
     tame = distance + radii[node_of(0, leaves)] < TAME
     rounding = 4 * (len(block) + 4) * np.finfo(block.dtype).eps if tame else np.nan
-    stack[0, 0], stack[0, 1], depth = 0, leaves, 1
+    stack[0, 0] = 0
+    stack[0, 1] = leaves
+    depth = 1
     store(bounds, 0, filled(block, np.inf))
     while depth:
         depth -= 1
         first, last = stack[depth, 0], stack[depth, 1]
-        node, bar = node_of(first, last), load(best, len(best) - 1)
+        node = node_of(first, last)
+        bar = load(best, len(best) - 1)
         slack = rounding * (distance + radii[node] + 1 / TAME)
-        reach, radius = needed_reach(cone, bar) - filled(block, slack), filled(block, radii[node] + slack)
+        reach = needed_reach(cone, bar) - filled(block, slack)
+        radius = filled(block, radii[node] + slack)
         bound = choose(radius - reach, filled(block, 0), load(bounds, depth), filled(block, -np.inf))
         if not _enters(best, best_ids, bound, lowest[node]):
             continue
         if last - first == 1:
             heights = choose(bar, bound, filled(block, np.inf), needed_height(cone, reach, radius))
-            floor, size = filled(block, least(heights) + height - slack), min(LEAF, count - first * LEAF)
+            floor = filled(block, least(heights) + height - slack)
+            size = min(LEAF, count - first * LEAF)
             for start in range(0, size, WORD):
                 bits = _sift(axis, keys, first, start, floor)
                 if size - start < WORD:
@@ -139,8 +151,10 @@ def _walk(
             a = multiply_add(by_sign(row, boxes[left, channel, 1], boxes[left, channel, 0]), row, a)
             b = multiply_add(by_sign(row, boxes[right, channel, 1], boxes[right, channel, 0]), row, b)
         swap = np.int64(dot(b - a, larger(load(cone, INVERSE), filled(block, 0))) > 0)
-        stack[depth + 1 - swap, 0], stack[depth + 1 - swap, 1] = first, middle
-        stack[depth + swap, 0], stack[depth + swap, 1] = middle, last
+        stack[depth + 1 - swap, 0] = first
+        stack[depth + 1 - swap, 1] = middle
+        stack[depth + swap, 0] = middle
+        stack[depth + swap, 1] = last
         store(bounds, depth + 1 - swap, a)
         store(bounds, depth + swap, b)
         depth += 2
@@ -157,23 +171,31 @@ def search(
     stop: int,
 ) -> None:
     """Fill the (heads, queries, top_k) outputs for a range of all the heads' blocks, which follow `order`."""
-    (rows, width), top_k, dtype = queries.shape[1:], out_ids.shape[2], queries.dtype
-    block, finite = np.empty((width, LANES), dtype), np.empty(LANES, np.bool_)
-    best, best_ids = np.empty((top_k, LANES), dtype), np.empty((top_k, LANES), np.int32)
-    stack, bounds = np.empty((DEPTH, 2), np.int64), np.empty((DEPTH, LANES), dtype)
+    rows, width = queries.shape[1:]
+    top_k = out_ids.shape[2]
+    dtype = queries.dtype
+    block = np.empty((width, LANES), dtype)
+    finite = np.empty(LANES, np.bool_)
+    best = np.empty((top_k, LANES), dtype)
+    best_ids = np.empty((top_k, LANES), np.int32)
+    stack = np.empty((DEPTH, 2), np.int64)
+    bounds = np.empty((DEPTH, LANES), dtype)
     room = np.empty(width, dtype), np.empty((4, LANES), dtype), stack, bounds
     for number in range(start, stop):
         head, place = divmod(number, -(-rows // LANES))
-        members, wanted = order[head, place * LANES : (place + 1) * LANES], min(top_k, trees.counts[head])
+        members = order[head, place * LANES : (place + 1) * LANES]
+        wanted = min(top_k, trees.counts[head])
         for lane in range(LANES):
-            row, usable = members[min(lane, len(members) - 1)], trees.finite[head]
+            row = members[min(lane, len(members) - 1)]
+            usable = trees.finite[head]
             for channel in range(width):
                 block[channel, lane] = queries[head, row, channel]
                 usable &= np.isfinite(queries[head, row, channel])
             finite[lane] = usable
             if not usable:
                 block[:, lane] = 0
-        best[:], best_ids[:] = -np.inf, NOBODY
+        best[:] = -np.inf
+        best_ids[:] = NOBODY
         if trees.finite[head]:
             _walk(trees, head, block, best[:wanted], best_ids[:wanted], room)
         for lane, row in enumerate(members):
@@ -182,5 +204,7 @@ def search(
                 if slot >= wanted:
                     index = -1
                 elif not finite[lane] or index == NOBODY:
-                    index, score = trees.ids[head, slot], np.nan
-                out_ids[head, row, slot], out_scores[head, row, slot] = index, score
+                    index = trees.ids[head, slot]
+                    score = np.nan
+                out_ids[head, row, slot] = index
+                out_scores[head, row, slot] = score

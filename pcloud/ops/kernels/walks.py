@@ -21,7 +21,8 @@ def _scramble(state: np.uint64) -> np.uint64:
 @njit(cache=True, nogil=True)
 def gains(values: np.ndarray, columns: np.ndarray, starts: np.ndarray, p_halt: float) -> np.ndarray:
     """What each edge multiplies a load by: its entry in `D^-1/2 A D^-1/2` over the chance of taking it."""
-    roots, out = np.empty(len(starts) - 1), np.empty(len(values), np.float32)
+    roots = np.empty(len(starts) - 1)
+    out = np.empty(len(values), np.float32)
     for node in range(len(roots)):
         degree = 0.0
         for edge in range(starts[node], starts[node + 1]):
@@ -57,19 +58,24 @@ def walk(
     most = min(len(streams), 1 + walkers * (len(loads) - 1))
     places, carried = np.empty(walkers, np.uint32), np.empty(walkers, np.float32)
     entry_of = np.full(len(streams), -1, np.int32)
-    key, halting = _scramble(_scramble(seed) + np.uint64(side + 1) * GOLDEN), np.uint64(p_halt * 2.0**64)
+    key = _scramble(_scramble(seed) + np.uint64(side + 1) * GOLDEN)
+    halting = np.uint64(p_halt * 2.0**64)
     used = np.int64(starts[first])
     for node in range(first, len(streams)):
         if used + most >= len(hubs):
             return node
         own = used
         if streams[node] >= 0:
-            hubs[used], loads[0, used], entry_of[node] = node, 1, used
+            hubs[used] = node
+            loads[0, used] = 1
+            entry_of[node] = used
             used += 1
         if node < len(edges) - 1:
-            state, alive = _scramble(key + np.uint64(streams[node]) * GOLDEN), walkers
+            state = _scramble(key + np.uint64(streams[node]) * GOLDEN)
+            alive = walkers
             for walker in range(walkers):
-                places[walker], carried[walker] = node, 1 / walkers
+                places[walker] = node
+                carried[walker] = 1 / walkers
             for step in range(1, len(loads)):
                 going = 0
                 for _ in range(alive):
@@ -81,11 +87,14 @@ def walk(
                     here = places[walker]
                     choices = np.uint64(edges[here + np.uint32(1)] - edges[here])
                     edge = edges[here] + ((_scramble(state) >> np.uint64(32)) * choices >> np.uint64(32))
-                    there, load = columns[edge], carried[walker] * factors[edge]
-                    places[walker], carried[walker] = there, load
+                    there = columns[edge]
+                    load = carried[walker] * factors[edge]
+                    places[walker] = there
+                    carried[walker] = load
                     fresh = entry_of[there] < own
                     entry = max(entry_of[there], used * fresh)
-                    hubs[used], entry_of[there] = there, entry
+                    hubs[used] = there
+                    entry_of[there] = entry
                     used += fresh
                     loads[np.uint64(step), np.uint64(entry)] += load
         starts[node + 1] = used

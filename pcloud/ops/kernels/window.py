@@ -46,11 +46,15 @@ def forward(
     starts, members = windows
     weights = np.empty(len(starts), out.dtype)
     for head in range(len(out)):
-        queries, keys, values, mixed = inputs[0][head], inputs[1][head], inputs[2][head], out[head]
+        queries = inputs[0][head]
+        keys = inputs[1][head]
+        values = inputs[2][head]
+        mixed = out[head]
         for node in range(start, stop):
             window = members[starts[node] : starts[node + 1]]
             _products(queries, node, keys, window, weights)
-            peak, total = weights[0], out.dtype.type(0)
+            peak = weights[0]
+            total = out.dtype.type(0)
             for slot in range(len(window)):
                 peak = max(peak, weights[slot])
             for slot in range(len(window)):
@@ -74,10 +78,14 @@ def backward(
     stop: int,
 ) -> None:
     """Write the gradients of a range of nodes. `means` is each output's product with its gradient."""
-    (starts, members), number = windows, by_out.dtype.type
+    starts, members = windows
+    number = by_out.dtype.type
     weights, by_scores = np.empty(len(starts), by_out.dtype), np.empty(len(starts), by_out.dtype)
     for head in range(len(by_out)):
-        queries, keys, values, by_mixed = inputs[0][head], inputs[1][head], inputs[2][head], by_out[head]
+        queries = inputs[0][head]
+        keys = inputs[1][head]
+        values = inputs[2][head]
+        by_mixed = by_out[head]
         by_queries, by_keys, by_values = by_inputs[0][head], by_inputs[1][head], by_inputs[2][head]
         for node in range(start, stop):
             window = members[starts[node] : starts[node + 1]]

@@ -12,7 +12,8 @@ def gated_mean(nodes: Tensor, edges: Edges, weights: Tensor) -> Tensor:
     means = []
     for node, own in enumerate(nodes):
         rows = slice(edges.starts[node], edges.starts[node + 1])
-        others, features = nodes[edges.sources[rows]], edges.features[rows]
+        others = nodes[edges.sources[rows]]
+        features = edges.features[rows]
         gates = edges.weights[rows, None] * torch.sigmoid(own[0] + others[:, 1] + features @ weights[0])
         means.append((gates * (others[:, 2] + features @ weights[1])).sum(0) / (gates.sum(0) + FLOOR))
     return torch.stack(means)

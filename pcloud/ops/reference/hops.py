@@ -20,5 +20,6 @@ def window_attention(
     q: Tensor, k: Tensor, v: Tensor, graph: Graph, hops: int, *, scale: float | None = None
 ) -> Tensor:
     """The twin of `ops.window_attention` on `ops.hop_windows(graph, hops)`."""
-    scores, distances = q @ k.mT * (q.shape[-1] ** -0.5 if scale is None else scale), hop_distances(graph)
+    scores = q @ k.mT * (q.shape[-1] ** -0.5 if scale is None else scale)
+    distances = hop_distances(graph)
     return scores.masked_fill((distances < 0) | (distances > hops), -torch.inf).softmax(-1) @ v

@@ -19,7 +19,8 @@ def knn_graph(points: Tensor, k: int, *, weighting: Weighting = "fading") -> Knn
     """The twin of `ops.knn_graph`."""
     squares, order = squared_distances(points).fill_diagonal_(torch.inf).sort(stable=True)
     k = min(k, len(points) - 1)
-    kept, rim = squares[:, :k], squares[:, k, None]  # the rim is infinite if nothing is left out
+    kept = squares[:, :k]
+    rim = squares[:, k, None]  # the rim is infinite if nothing is left out
     weights = torch.where(rim > 0, 1 - kept / rim, 1) if weighting == "fading" else torch.ones_like(kept)
     weights[weights < WEIGHT_FLOOR] = 0
     return KnnGraph(order[:, :k], kept.sqrt().to(points.dtype), weights.to(points.dtype), [len(points)])

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from pcloud.ops.render import NEAREST, WIDEST, Pictures, over
+from pcloud.ops.render import NEAREST, WIDEST, RenderOutput, over
 
 
 def render_points(
@@ -11,11 +11,11 @@ def render_points(
     colors: Tensor,
     intrinsics: Tensor,
     pose: Tensor,
-    background: Pictures,
+    background: RenderOutput,
     spacings: Tensor,
     opacities: Tensor,
     margin: float = 0.0,
-) -> Pictures:
+) -> RenderOutput:
     """The twin of `ops.render_points`, for one view."""
     rows, columns = (torch.arange(size) for size in background.depths.shape)
     own = (points - pose[:3, 3]) @ pose[:3, :3]

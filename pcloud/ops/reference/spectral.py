@@ -21,14 +21,16 @@ def spectral_coordinates(
 ) -> Spectrum:
     """The twin of `ops.spectral_coordinates`."""
     adjacency = dense_adjacency(graph)
-    count, degrees = len(adjacency), adjacency.sum(1)
+    count = len(adjacency)
+    degrees = adjacency.sum(1)
     laplacian = degrees.diag() - adjacency
     if normalised:
         scale = torch.where(degrees > 0, degrees.rsqrt(), 0)
         laplacian = scale[:, None] * laplacian * scale
     pieces = connected_components((adjacency > 0).numpy())[0]
     values, vectors = torch.linalg.eigh(laplacian)
-    values, vectors = values[pieces:], vectors[:, pieces:] * count**0.5
+    values = values[pieces:]
+    vectors = vectors[:, pieces:] * count**0.5
     if len(values):
         skews = vectors.pow(3).mean(0)
         vectors = vectors * torch.from_numpy(sign_factors(values.numpy(), skews.numpy(), signs))

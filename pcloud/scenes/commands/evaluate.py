@@ -1,50 +1,43 @@
-"""What `pcloud eval score` does with a scene segmenter."""
+"""What `pcloud eval` does with a scene segmenter. Each check leaves its pictures beside `stem`."""
 
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from pcloud.core.report.confusion import draw_confusion
-from pcloud.core.terminal import note, plain, some, track
-from pcloud.errors import InputError
+from pcloud.core import Summary, note, plain, some, track
+from pcloud.core.attention.command import compared_with, diagnose_attention
+from pcloud.core.commands.scoring import as_trained, rows_to_score, source_to_score
+from pcloud.core.report.figures import draw_confusion
 from pcloud.scenes.commands.units import doubt_about_units
-from pcloud.scenes.datasets import SCENE_SETS, SceneSource
 from pcloud.scenes.datasets.scenes import Scenes
 from pcloud.scenes.predictor import MEMORY, SceneSegmenter
-from pcloud.scenes.report.pictures import Gallery, draw_plans
+from pcloud.scenes.report.pictures import Gallery, draw_top_views
 from pcloud.scenes.scoring.iou import Comparison, score_scenes
+from pcloud.scenes.scoring.probe import SceneProbe
+
+CROPS = 4
 
 
-def scene_score(model: SceneSegmenter, options: Namespace, stem: Path) -> dict[str, Any]:
-    """The figures for the scenes that the model has not met. Pictures are left beside `stem`."""
-    _check(options)
-    trained = model.training.get("config", {}).get("data", {})
-    name = options.name or trained.get("name", "scenes")
-    if name not in SCENE_SETS:
-        raise InputError(f"{options.model} labels scenes; set --data.name to one of {', '.join(SCENE_SETS)}")
-    same = trained if name == trained.get("name") else {}
-    given = {key: getattr(options, key) or same.get(key) for key in ("up", "label_field")}
-    unlabelled = same.get("unlabelled") if options.unlabelled is None else options.unlabelled
-    scenes = SceneSource(name, options.root, cache=options.cache, unlabelled=unlabelled, **given).open(track)
-    rows = rows_to_score(scenes, options.split, same.get("test", []), model.training.get("split", {}))
-
-    scale = options.scale or same.get("scale", 1.0)
-    gallery, doubts = Gallery(len(rows), scenes.up, scale, plain), list[str | None]()
+def score_split(model: SceneSegmenter, options: Namespace, stem: Path) -> Summary:
+    """The figures for the scenes that the model has not seen."""
+    name, scenes, rows, scale = _open_split(model, options)
+    gallery = Gallery(len(rows), scenes.up, scale)
+    doubts = list[str | None]()
 
     def watch(comparison: Comparison) -> None:
         gallery(comparison)
         if not doubts:  # a dataset has one unit, so its first scene tells
-            scene = comparison.scene
-            doubt = doubt_about_units(scene.cloud, model.geometry.voxels[0], scenes.up, scale)
-            doubts.append(doubt and f"{scene.name}: {doubt}")
+            doubt = doubt_about_units(comparison.scene.cloud, model.geometry.voxels[0], scenes.up, scale)
+            doubts.append(doubt and f"{comparison.scene.name}: {doubt}")
 
-    memory, votes = options.memory or MEMORY, options.votes or model.votes
+    memory = options.memory or MEMORY
+    votes = options.votes or model.votes
     result = score_scenes(
         model, scenes, rows, scale=scale, memory=memory, votes=votes, watch=watch, track=track
     )
-    draw_plans(gallery.plans, Path(f"{stem}-above.png"))
+    draw_top_views(gallery.top_views, Path(f"{stem}-above.png"))
     shown = np.flatnonzero(result.confusion.any(axis=0) | result.confusion.any(axis=1))
     names = [plain(result.classes.names[row]) for row in shown]
     draw_confusion(result.confusion[np.ix_(shown, shown)], names, Path(f"{stem}-confusion.png"), percent=True)
@@ -52,35 +45,24 @@ def scene_score(model: SceneSegmenter, options: Namespace, stem: Path) -> dict[s
     return {**facts, "scale": scale, "votes": votes, "units": doubts[0], **result.summary()}
 
 
-def _check(options: Namespace) -> None:
-    if options.check != "score":
-        raise InputError(
-            f"{options.check} is for models of whole shapes; {options.model} labels scenes, which depend on "
-            "their size and on which way is up, so use eval score"
-        )
-    flags = {
-        "--rotate": options.rotate,
-        "--infer-category": options.infer_category,
-        "--data.variant": options.variant,
-    }
-    for flag, given in flags.items():
-        if given:
-            raise InputError(f"{flag} is for models of whole shapes; {options.model} labels scenes")
+def attention(model: SceneSegmenter, options: Namespace, stem: Path) -> Summary:
+    """The diagnosis of some crops of the split."""
+    other = compared_with(model, options)
+    name, scenes, rows, scale = _open_split(model, options)
+    probe = SceneProbe(
+        model, scenes, rows, other, options.seed, crops=options.items or CROPS, scale=scale, track=track
+    )
+    return diagnose_attention(probe, name, "crop", options, stem)
 
 
-def rows_to_score(
-    scenes: Scenes, split: str, test: float | list[str], met: dict[str, list[str]]
-) -> np.ndarray:
-    if split == "validation":
-        rows = np.flatnonzero(np.isin(scenes.fingerprints, met.get("validation", [])))
-        if len(rows) == 0:
-            raise InputError("none of these scenes was held out for validation; leave out --split")
-        return rows
-    rows = scenes.unseen(test, met)
-    if len(rows) == 0:
-        raise InputError("the model has met all of these scenes in training or validation; give others")
-    if len(rows) < len(scenes):
-        note(f"Leaving out {len(scenes) - len(rows)} of {len(scenes)} scenes: met, or not for testing")
-    if scenes.ignored:
+def _open_split(model: SceneSegmenter, options: Namespace) -> tuple[str, Scenes, np.ndarray, float]:
+    """The dataset's name, its scenes, the rows to score, and the metres in its unit."""
+    source = source_to_score(model, options, "scenes")
+    scenes = source.open(track=track)
+    trained = as_trained(model, source.name)
+    rows = rows_to_score(
+        scenes, model, options.split, partial(scenes.unseen, trained.get("test", [])), "scenes"
+    )
+    if scenes.ignored and options.split == "test":
         note(f"Ignored, as unlabelled or outside the split's folders: {some(scenes.ignored)}")
-    return rows
+    return source.name, scenes, rows, options.scale or trained.get("scale", 1.0)

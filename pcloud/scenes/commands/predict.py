@@ -1,7 +1,5 @@
 """What `pcloud predict` does with a scene segmenter."""
 
-from argparse import Namespace
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain, count
 from pathlib import Path
@@ -10,10 +8,7 @@ from typing import Any
 import numpy as np
 
 from pcloud.cloud import PointCloud
-from pcloud.core.commands.inputs import Input
-from pcloud.core.commands.labelling import LabelledOutputs, Labelling
-from pcloud.core.terminal import note, print_table, track
-from pcloud.errors import InputError
+from pcloud.core import Entry, Labelling, LabellingJob, note, print_table, track
 from pcloud.io import WRITABLE, label_file
 from pcloud.io.las import largest_class
 from pcloud.scenes.commands.units import doubt_about_units
@@ -23,28 +18,32 @@ CLASSIFICATION = "classification"
 EARLIER = "original_classification"
 
 
-class SceneLabelling:
+class SceneLabelling(LabellingJob):
     """Label each scene's points, and write it again with the labels as a field."""
 
-    def __init__(self, model: SceneSegmenter, options: Namespace, inputs: Sequence[Input]) -> None:
-        for flag, kind in {"top": "classifiers", "category": "part segmenters"}.items():
-            if getattr(options, flag) is not None:
-                raise InputError(f"--{flag} is for {kind}, and {options.model} is a scene segmenter")
-        self.model, self.up, self.scale = model, options.up, options.scale or 1.0
-        self.effort = {"memory": options.memory or MEMORY, "votes": options.votes}
-        self.outputs = LabelledOutputs(options, inputs, (*WRITABLE, label_file.SUFFIX))
+    model: SceneSegmenter
+    formats = (*WRITABLE, label_file.SUFFIX)
 
-    def answer(self, file: str, cloud: PointCloud) -> tuple[dict[str, Any], Labelling]:
-        """The file's entry in the results, and its points' labels."""
-        names, missing = self.outputs.field_names(cloud), self.model.missing(cloud)
-        doubt = doubt_about_units(cloud, self.model.geometry.voxels[0], self.up or self.model.up, self.scale)
+    def answer(self, file: str, cloud: PointCloud) -> tuple[Entry, Labelling]:
+        names = self.field_names(cloud)
+        missing = self.model.missing(cloud)
+        scale = self.options.scale or 1.0
+        doubt = doubt_about_units(cloud, self.model.geometry.voxels[0], self.up, scale)
         if missing:
             note(f"{file}: it has no {' and no '.join(missing)}, which the model uses; expect more mistakes")
         if doubt:
             note(f"{file}: {doubt}")
-        result = self.model.predict(cloud, up=self.up, scale=self.scale, track=track, **self.effort)
-        labels, confidence = result.labels, result.scores.max(axis=1)
-        entry: dict[str, Any] = {
+        result = self.model.predict(
+            cloud,
+            up=self.up,
+            scale=scale,
+            memory=self.options.memory or MEMORY,
+            votes=self.options.votes,
+            track=track,
+        )
+        labels = result.labels
+        confidence = result.scores.max(axis=1)
+        entry: Entry = {
             "file": file,
             "points": len(cloud),
             "skipped": result.skipped,
@@ -56,23 +55,18 @@ class SceneLabelling:
             ],
         }
         del result  # its scores are larger than the cloud, and writing needs the room
-        out = self.outputs.paths.get(file)
+        out = self.paths.get(file)
         if out is not None and out.suffix.lower() == label_file.SUFFIX:
             label_file.write_label_file(out, labels)
             entry |= {"out": str(out), "fields": []}
         elif out is not None:
             classified = self._classified(cloud, labels, out)
             cloud = replace(cloud, fields=cloud.fields | classified)
-            entry |= self.outputs.write(file, cloud, dict(zip(names, (labels, confidence), strict=True)))
+            entry |= self.write(file, cloud, dict(zip(names, (labels, confidence), strict=True)))
             entry["fields"] += classified
         return entry, (labels, self.model.names)
 
-    def verdict(self, entry: dict[str, Any]) -> str:
-        """A few words for a picture."""
-        return f"{entry['points']:,} points"
-
-    def show(self, entries: list[dict[str, Any]]) -> None:
-        """Print a row for each class that was found in each file."""
+    def show(self, entries: list[Entry]) -> None:
         rows = []
         for entry in entries:
             for place, found in enumerate(found for found in entry["classes"] if found["points"]):
@@ -82,15 +76,24 @@ class SceneLabelling:
         print_table(["file", "class", "label", "points", "share"], rows)
 
     def finish(self, result: dict[str, Any]) -> None:
-        """Say where the labelled points are."""
-        self.outputs.finish(result)
+        super().finish(result)
         kept = {name for entry in result["results"] for name in entry.get("fields", ()) if EARLIER in name}
         if kept:
             note(f"The labels are in {CLASSIFICATION} too; the earlier one is kept as {min(kept)}")
 
+    def panel(self, cloud: PointCloud, title: str, labelling: Any) -> Any:
+        from pcloud.scenes.report.pictures import top_view
+
+        return top_view(cloud.points, labelling[0], labelling[1], title, self.up, self.options.scale or 1.0)
+
+    def draw(self, panels: list[Any], path: Path) -> None:
+        from pcloud.scenes.report.pictures import draw_top_views
+
+        draw_top_views(panels, path)
+
     def _classified(self, cloud: PointCloud, labels: np.ndarray, out: Path) -> dict[str, np.ndarray]:
         """The fields that show the labels to GIS tools, which look in a LAS file's classification."""
-        if out.suffix.lower() not in (".las", ".laz") or self.outputs.field is not None:
+        if out.suffix.lower() not in (".las", ".laz") or self.field is not None:
             return {}
         if max(self.model.names) > largest_class(cloud):
             note(

@@ -7,10 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from pcloud.core import UNLABELLED
 from pcloud.errors import InputError
-from pcloud.scenes.geometry import ScenePoints
-from pcloud.scenes.geometry.inputs import input_columns
-from pcloud.shapes.datasets.shapes import UNLABELLED
+from pcloud.scenes.geometry import ScenePoints, input_columns
 
 SLOPE = 0.12  # what rises less than this over its floor is ground
 
@@ -61,17 +60,17 @@ def paste(crop: Labelled, other: Labelled, reach: float, random: np.random.Gener
     """Copy what stands at the middle of `other`, the points of one class, onto the ground of the crop."""
     near = np.linalg.norm(other.scene.points[:, :2], axis=1) < reach
     label = other.labels[np.linalg.norm(other.scene.points, axis=1).argmin()]
-    piece = other.take((other.labels == label) & near)
-    if label == UNLABELLED or len(piece.labels) == 0:
+    cutout = other.take((other.labels == label) & near)
+    if label == UNLABELLED or len(cutout.labels) == 0:
         return crop
     floor = np.quantile(other.scene.points[near, 2], 0.03)
-    if np.quantile(piece.scene.points[:, 2], 0.75) - floor < SLOPE * reach:
+    if np.quantile(cutout.scene.points[:, 2], 0.75) - floor < SLOPE * reach:
         return crop  # a patch of the ground itself
     points = crop.scene.points
     place = points[random.integers(len(points)), :2]
     near = np.abs(points[:, :2] - place).max(1) < reach
-    piece.scene.points[:] += [*place, np.quantile(points[near, 2], 0.03) - floor]
-    return _joined(crop, piece)
+    cutout.scene.points[:] += [*place, np.quantile(points[near, 2], 0.03) - floor]
+    return _joined(crop, cutout)
 
 
 def _joined(first: Labelled, second: Labelled) -> Labelled:

@@ -5,26 +5,31 @@ from functools import partial
 import numpy as np
 
 from pcloud.cloud import PointCloud
-from pcloud.core.datasets.disk_cache import short_hash
-from pcloud.scenes.datasets.scenes import Scenes
+from pcloud.core import Source
+from pcloud.core.datasets.cache import short_hash
+from pcloud.progress import Track
+from pcloud.scenes.datasets.scenes import Scenes, fixed_classes
 
-GROUND, TREE, BUILDING, CAR = 2, 5, 6, 20
+GROUND = 2
+TREE = 5
+BUILDING = 6
+CAR = 20
 CLASSES = {GROUND: "ground", TREE: "tree", BUILDING: "building", CAR: "car"}
 INTENSITY = {GROUND: 0.35, TREE: 0.2, BUILDING: 0.55, CAR: 0.75}
 ROLES = ["train"] * 8 + ["test"] * 2
-PLOTS, PLOT = 3, 8.0  # a scene is 3 x 3 plots of 8 m, with one thing on each
+PLOTS, PLOT = 3, 8.0  # a scene is 3 x 3 plots of 8 m, with one object on each
 GROUND_POINTS = 1800
 
 Random = np.random.Generator
 
 
-def generate_scenes() -> Scenes:
+def generate_scenes(source: Source, split: str, track: Track) -> Scenes:
     """Ten scenes, the same on every call."""
     readers = [partial(generate_scene, seed) for seed in range(len(ROLES))]
     return Scenes(
         [f"{role}/scene_{seed}" for seed, role in enumerate(ROLES)],
         readers,
-        CLASSES,
+        fixed_classes(source, CLASSES),
         # Rounded, because the last digit of a sine differs between machines.
         [short_hash([cloud.points.round(3), labels]) for cloud, labels in (read() for read in readers)],
         ROLES,
@@ -33,10 +38,10 @@ def generate_scenes() -> Scenes:
 
 
 def generate_scene(seed: int) -> tuple[PointCloud, np.ndarray]:
-    """About 4,000 points in metres with an intensity, and their labels: things on gently sloping ground."""
+    """About 4,000 points in metres with an intensity, and their labels: objects on gently sloping ground."""
     random = np.random.default_rng(seed)
     ground = np.pad(random.uniform(0, PLOTS * PLOT, (GROUND_POINTS, 2)), ((0, 0), (0, 1)))
-    things = []
+    objects = []
     for plot, label in enumerate(random.permutation([BUILDING] * 2 + [TREE] * 4 + [CAR] * 3)):
         centre = np.append((np.array(divmod(plot, PLOTS)) + 0.5) * PLOT + random.uniform(-0.5, 0.5, 2), 0)
         if label == TREE:
@@ -46,11 +51,11 @@ def generate_scene(seed: int) -> tuple[PointCloud, np.ndarray]:
             size[:2] = random.permutation(size[:2])
             points = _box(size, 500 if label == BUILDING else 150, random)
             ground = ground[(abs(ground - centre)[:, :2] > size[:2] / 2).any(axis=1)]
-        things.append((points + centre, label))
-    things.append((ground, GROUND))
+        objects.append((points + centre, label))
+    objects.append((ground, GROUND))
 
-    points = np.concatenate([own for own, _ in things])
-    labels = np.concatenate([np.full(len(own), label, np.int64) for own, label in things])
+    points = np.concatenate([own for own, _ in objects])
+    labels = np.concatenate([np.full(len(own), label, np.int64) for own, label in objects])
     points[:, 2] += points[:, :2] @ random.uniform(-0.04, 0.04, 2)
     points += random.normal(0, 0.02, points.shape)
     intensity = random.normal([INTENSITY[label] for label in labels], 0.12).clip(0, 1).astype(np.float32)

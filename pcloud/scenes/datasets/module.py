@@ -7,14 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pcloud.core.datasets.splits import TEST_SHARE, Met
-from pcloud.core.seeds import mix_seeds
-from pcloud.core.training.data import SteppedData
-from pcloud.errors import InputError, check_count
-from pcloud.scenes.datasets import SceneSource
+from pcloud.core import UNLABELLED, Facts, SeenFiles, Source, SteppedData, mix_seeds, some, track
+from pcloud.core.datasets.splits import TEST_SHARE
+from pcloud.errors import InputError, check_counts, check_share
 from pcloud.scenes.datasets.crops import Labelled, SceneAugmentation, choose_centre, cut, graft, paste
+from pcloud.scenes.datasets.scenes import Scenes
 from pcloud.scenes.geometry import Pyramid, SceneSettings, available_inputs, build_pyramid, scene_points
-from pcloud.shapes.datasets.shapes import UNLABELLED
+from pcloud.scenes.model import SceneNetwork
 
 HELD_SCENES = 16  # kept in memory between crops
 VALIDATION_POINTS = 200_000  # of each scene
@@ -50,6 +49,8 @@ class SceneData(SteppedData):
         augmentation: how crops are varied.
     """
 
+    linked = ("names", "counts", "geometry")
+
     def __init__(
         self,
         name: str = "scenes",
@@ -70,25 +71,49 @@ class SceneData(SteppedData):
         augmentation: SceneAugmentation = SceneAugmentation(),
     ) -> None:
         super().__init__(steps, workers)
-        for key, count in {"crop": crop, "batch_size": batch_size}.items():
-            check_count(f"data.{key}", count)
-        if not 0 <= balance <= 1:
-            raise InputError(f"data.balance must be from 0 to 1, not {balance}")
-        self.source = SceneSource(name, root, up, cache, label_field, unlabelled)
-        self.scenes = self.source.open(self.track)
-        self.test, self.validation, self.scale = test, validation, scale
-        self.crop, self.batch_size, self.balance = crop, batch_size, balance
-        self.geometry, self.augmentation = geometry, augmentation
+        check_counts("data.", crop=crop, batch_size=batch_size)
+        check_share("data.balance", balance)
+        self.source = Source(name, root, up, None, cache, label_field, unlabelled)
+        self.scenes: Scenes = self.source.open(track=track)
+        self.test = test
+        self.validation = validation
+        self.scale = scale
+        self.crop = crop
+        self.batch_size = batch_size
+        self.balance = balance
+        self.geometry = geometry
+        self.augmentation = augmentation
         self.spectral = True
         self.choose_rows({})
         self.geometry = replace(geometry, inputs=self._inputs_at_hand())
 
-    def choose_rows(self, met: Met) -> None:
-        """Set the training and validation scenes, given those that a model to be fine-tuned has met."""
-        self.train_rows, self.validation_rows, _ = self.scenes.divide(self.test, self.validation, met)
+    def choose_rows(self, seen: SeenFiles) -> None:
+        self.train_rows, self.validation_rows, _ = self.scenes.divide(self.test, self.validation, seen)
         if len(self.train_rows) == 0:
             raise InputError("no scene is left to train on; lower data.test or data.validation")
         self.counts = self.scenes.class_counts(self.train_rows).tolist()
+
+    def prepare_for(self, network: SceneNetwork) -> None:
+        self.spectral = network.spectral
+
+    def facts(self) -> Facts:
+        scenes = self.scenes
+        remarks = [
+            f"Labels in {scenes.labels_from}: {some(scenes.classes.values())}",
+            f"Inputs: {', '.join(['coordinates', *self.geometry.inputs])}",
+        ]
+        if self.source.name == "lidarhd":
+            remarks.append("Any other class is ignored; to learn them all, use --config scenes")
+        if absent := [
+            name for name, count in zip(self.names.values(), self.counts, strict=True) if not count
+        ]:
+            remarks.append(f"No training point was found of: {some(absent)}")
+        if scenes.ignored:
+            remarks.append(f"Ignored, as no labelled scene: {some(scenes.ignored)}")
+        if len(scenes) == sum(map(len, self.rows)):
+            remarks.append("No scene is left for scoring; score this model on other files")
+        identity = [[[scenes.fingerprints[row] for row in own] for own in self.rows]]
+        return Facts(f"scenes with {scenes.up} up", identity, remarks, scenes.up, scenes.fingerprints)
 
     def _inputs_at_hand(self) -> list[str]:
         """A model must not read an input that it has never seen."""
@@ -110,7 +135,8 @@ class SceneData(SteppedData):
 
     def _read(self, row: int) -> Labelled:
         scene = self.scenes.read(row)
-        labels, ids = scene.labels[scene.cloud.finite], list(self.names)
+        labels = scene.labels[scene.cloud.finite]
+        ids = list(self.names)
         positions = np.where(np.isin(labels, ids), np.searchsorted(ids, labels), UNLABELLED)
         return Labelled(
             scene_points(scene.cloud, self.geometry.inputs, self.scenes.up, self.scale), positions
@@ -122,24 +148,24 @@ class SceneData(SteppedData):
             Pyramid.join(pyramids), torch.from_numpy(np.concatenate([crop.labels for crop in crops]))
         )
 
-    def _piece(self, count: int, balance: float, random: np.random.Generator) -> Labelled:
+    def _cutout(self, count: int, balance: float, random: np.random.Generator) -> Labelled:
         whole = self._labelled(int(random.choice(self.train_rows)))
         centre = whole.scene.points[choose_centre(whole, balance, random)]
         share = self.augmentation.kept_share(random)
-        piece = cut(whole, centre, int(count / share))
+        cutout = cut(whole, centre, int(count / share))
         if share < 1:
-            piece = piece.take(
-                np.sort(random.permutation(len(piece.labels))[: max(1, int(share * len(piece.labels)))])
+            cutout = cutout.take(
+                np.sort(random.permutation(len(cutout.labels))[: max(1, int(share * len(cutout.labels)))])
             )
-        return self.augmentation(piece, self.geometry.inputs, random)
+        return self.augmentation(cutout, self.geometry.inputs, random)
 
     def _crop(self, random: np.random.Generator) -> Labelled:
-        crop = self._piece(self.crop, self.balance, random)
+        crop = self._cutout(self.crop, self.balance, random)
         if random.random() < self.augmentation.graft:
-            crop = graft(crop, self._piece(self.crop, self.balance, random), random)
+            crop = graft(crop, self._cutout(self.crop, self.balance, random), random)
         for _ in range(self.augmentation.paste):
             reach = self.geometry.voxels[0] * random.uniform(6, 14)
-            crop = paste(crop, self._piece(self.crop // 6 + 1, 1.0, random), reach, random)
+            crop = paste(crop, self._cutout(self.crop // 6 + 1, 1.0, random), reach, random)
         crop.scene.points[:] += random.uniform(-50, 50, 3)  # against the voxel grid
         return crop
 

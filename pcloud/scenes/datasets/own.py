@@ -1,6 +1,5 @@
 """Scenes in files of their own: classified LAS and LAZ tiles, or any point files with labels."""
 
-from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -8,16 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from pcloud.cloud import PointCloud
+from pcloud.core import UNLABELLED, Source
+from pcloud.core.datasets import cache_folder, files_under, point_labels, relative_names
 from pcloud.core.datasets import own_files as own
-from pcloud.core.datasets import point_labels
-from pcloud.core.datasets.disk_cache import remembered, short_hash
-from pcloud.core.datasets.locations import files_under, relative_names
+from pcloud.core.datasets.cache import disk_cache, short_hash
 from pcloud.core.datasets.splits import folder_role
 from pcloud.errors import InputError
 from pcloud.io import read
-from pcloud.progress import Track, silent
+from pcloud.progress import Track
 from pcloud.scenes.datasets.scenes import Scenes
-from pcloud.shapes.datasets.shapes import UNLABELLED
 
 NARROWEST_TILE, SMALLEST_TILE = 20, 10_000  # in metres and in points
 NEVER_CLASSIFIED = 0
@@ -58,32 +56,30 @@ class Survey(NamedTuple):
     counts: list[int]
 
 
-def labelled_scenes(
-    root: Path,
-    cache: Path,
-    field: str | None = None,
-    unlabelled: Collection[int] | None = None,
-    classes: dict[int, str] | None = None,
-    track: Track = silent,
-) -> Scenes:
-    """The files at any depth, or the one that `root` is. Those without a labelled point are left out.
+def lidarhd_tiles(source: Source, split: str, track: Track) -> Scenes:
+    """`labelled_scenes` with LiDAR HD's six classes."""
+    return labelled_scenes(source, split, track, {label: ASPRS[label] for label in range(1, 7)})
 
-    Args:
-        root: a folder or a file. Where it has a train folder, files outside all split folders are left out.
-        cache: where each file's survey is kept, so that it is read only once.
-        field: the field that holds the labels, if not a usual one.
-        unlabelled: ids to ignore; by default 0 in a LAS classification, and none elsewhere.
-        classes: the only classes, if the dataset fixes them.
-        track: reports progress.
+
+def labelled_scenes(
+    source: Source, split: str, track: Track, classes: dict[int, str] | None = None
+) -> Scenes:
+    """The files at any depth, or the one that the root is, with all their classes or only the given ones.
+
+    Left out are files without a labelled point and, where there is a train folder, those outside all split
+    folders. By default the unlabelled id is 0 in a LAS classification, and there is none elsewhere.
     """
-    beside = own.paired(root, field)
+    root = source.folder_or_file()
+    beside = own.paired(root, source.label_field)
     roles = dict(zip(beside, map(folder_role, relative_names(root, list(beside))), strict=True))
     files = [path for path in beside if roles[path] or "train" not in roles.values()]
-    surveys = _surveys(root, {path: beside[path] for path in files}, field, cache, track)
+    surveys = _surveys(
+        root, {path: beside[path] for path in files}, source.label_field, cache_folder(source.cache), track
+    )
     origin = own.common_origin(files, [survey.origin for survey in surveys])
     standard = own.is_classification(surveys[0].origin)
-    if unlabelled is None:
-        unlabelled = [NEVER_CLASSIFIED] if standard else []
+    usual = [NEVER_CLASSIFIED] if standard else []
+    unlabelled = usual if source.unlabelled is None else source.unlabelled
     found = [np.array(survey.labels) for survey in surveys]
     if all({*survey.labels} <= {UNLABELLED, "", *unlabelled} for survey in surveys):
         raise InputError(
@@ -91,8 +87,8 @@ def labelled_scenes(
         )
 
     listing = own.listing_of(root, files[0])
-    ids, scheme = point_labels.number(found, unlabelled, listing, ASPRS if standard else {})
-    classes = {label: name for label, name in (classes or scheme.names).items() if label not in unlabelled}
+    ids, names = point_labels.number(found, unlabelled, listing, ASPRS if standard else {})
+    classes = {label: name for label, name in (classes or names).items() if label not in unlabelled}
     counts = np.array(
         [
             (mapped == np.array(list(classes))[:, None]) @ np.array(survey.counts)
@@ -105,7 +101,10 @@ def labelled_scenes(
     used = [files[item] for item in kept]
     return Scenes(
         relative_names(root, used),
-        [partial(_read, files[item], beside[files[item]], field, found[item], ids[item]) for item in kept],
+        [
+            partial(_read, files[item], beside[files[item]], source.label_field, found[item], ids[item])
+            for item in kept
+        ],
         classes,
         [surveys[item].fingerprint for item in kept],
         [roles[path] for path in used],
@@ -115,10 +114,10 @@ def labelled_scenes(
     )
 
 
-def look_like_tiles(root: Path) -> bool:
+def look_like_tiles(source: Source) -> bool:
     """Whether the first file is a classified survey of a stretch of land, rather than one object."""
-    first = next(iter(files_under(root)), None)
-    if first is None or first.suffix.lower() not in (".las", ".laz"):
+    first = next(iter(files_under(source.folder())), None)
+    if source.label_field or first is None or first.suffix.lower() not in (".las", ".laz"):
         return False
     try:
         cloud = read(first)
@@ -142,7 +141,7 @@ def _surveys(
         return Survey(fingerprint, origin, distinct.tolist(), counts.tolist())
 
     files = list(beside)
-    found = remembered(
+    found = disk_cache(
         cache,
         f"scenes {root.absolute()} {field}",
         [[path, labels] if labels else [path] for path, labels in beside.items()],

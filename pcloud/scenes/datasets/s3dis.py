@@ -8,15 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from pcloud.cloud import PointCloud
-from pcloud.core.datasets.cache_files import dispensable
-from pcloud.core.datasets.disk_cache import remembered, short_hash, stamp
-from pcloud.core.datasets.locations import relative_names, walk
+from pcloud.core import Source
+from pcloud.core.datasets import cache_folder, dispensable, relative_names, walk
+from pcloud.core.datasets.cache import disk_cache, short_hash, stamp
 from pcloud.errors import InputError
 from pcloud.io.atomic import replacing
 from pcloud.io.lines import filled_lines, typed_columns
 from pcloud.io.npz import DAMAGE
-from pcloud.progress import Track, silent
-from pcloud.scenes.datasets.scenes import Scenes
+from pcloud.progress import Track
+from pcloud.scenes.datasets.scenes import Scenes, fixed_classes
 
 NAMES = "ceiling floor wall beam column window door table chair sofa bookcase board clutter"
 CLASSES = dict(enumerate(NAMES.split()))
@@ -26,8 +26,10 @@ COLUMNS = {"xyz": np.dtype((np.float64, 3)), "rgb": np.dtype((np.float64, 3))}
 STRAY = re.compile(r"[^\t\r\n -~]")
 
 
-def rooms(root: Path, cache: Path, track: Track = silent) -> Scenes | None:
-    """The rooms at any depth, or the one that `root` is."""
+def rooms(source: Source, split: str, track: Track) -> Scenes | None:
+    """The rooms at any depth, or the one that the root is."""
+    root = source.folder_or_file()
+    cache = cache_folder(source.cache)
     objects: dict[Path, list[Path]] = {}
     for path in walk(root) if root.is_dir() else []:
         if path.parent.name == "Annotations" and path.suffix == ".txt":
@@ -36,7 +38,7 @@ def rooms(root: Path, cache: Path, track: Track = silent) -> Scenes | None:
     if not objects:
         return None
     files = list(objects.values())
-    fingerprints = remembered(
+    fingerprints = disk_cache(
         cache,
         f"s3dis {root.absolute()}",
         files,
@@ -46,7 +48,7 @@ def rooms(root: Path, cache: Path, track: Track = silent) -> Scenes | None:
     return Scenes(
         relative_names(root, list(objects)),
         [partial(_read, own, cache) for own in files],
-        CLASSES,
+        fixed_classes(source, CLASSES),
         fingerprints,
         ["test" if area == "Area_5" else "train" if area.startswith("Area_") else "" for area in areas],
         "the names of the files in Annotations",

@@ -8,11 +8,11 @@ from pathlib import PurePosixPath
 import numpy as np
 
 from pcloud.cloud import PointCloud
+from pcloud.core import UNLABELLED, SeenFiles, Source
 from pcloud.core.datasets import splits
-from pcloud.core.datasets.splits import Division, Met
+from pcloud.core.datasets.splits import Division
 from pcloud.errors import InputError
 from pcloud.progress import Track, silent
-from pcloud.shapes.datasets.shapes import UNLABELLED
 
 COUNTED = 200  # the most scenes that are read to estimate how common each class is
 
@@ -71,10 +71,10 @@ class Scenes:
             counts += np.bincount(places, minlength=len(counts))
         return counts * len(rows) // max(len(spread), 1)
 
-    def divide(self, test: Choice, validation: Choice, met: Met) -> Division:
+    def divide(self, test: Choice, validation: Choice, seen: SeenFiles) -> Division:
         """Split whole scenes. Name patterns come first, then the dataset's own split, then a drawn share.
 
-        Copies of a scene stay on one side. What a model to be fine-tuned has `met` is not drawn for a
+        Copies of a scene stay on one side. What a model to be fine-tuned has `seen` is not drawn for a
         role that it would spoil.
 
         Raises:
@@ -83,8 +83,8 @@ class Scenes:
         groups = splits.groups_of(self)
         tested, validated = self._held(test, validation)
         if not tested.any() and isinstance(test, int | float):
-            count = max(round(test * len(set(groups))), test > 0)
-            free = ~splits.seen(self, groups, met) & ~np.isin(groups, groups[validated])
+            count = max(round(test * len(set(groups))), 1) if test else 0
+            free = ~splits.already_seen(self, groups, seen) & ~np.isin(groups, groups[validated])
             tested = _draw(groups, ~tested, free, count)
         rest = ~np.isin(groups, groups[tested])
         if not isinstance(validation, int | float):
@@ -92,13 +92,13 @@ class Scenes:
                 raise InputError("data.validation matches only test scenes; choose others, or set data.test")
         elif not validated.any():
             count = int(validation * len(set(groups[rest])) + 1e-9)
-            validated = _draw(groups, rest, ~splits.among(self, groups, met.get("train", ())), count)
+            validated = _draw(groups, rest, ~splits.among(self, groups, seen.get("train", ())), count)
         validated &= rest
         rest &= ~np.isin(groups, groups[validated])
         return Division(*map(np.flatnonzero, (rest, validated, tested)))
 
-    def unseen(self, test: Choice, met: Met) -> np.ndarray:
-        """The rows to score a model on: the test scenes, or all if there is no split, less those it has met.
+    def unseen(self, test: Choice, seen: SeenFiles) -> np.ndarray:
+        """The rows to score a model on: the test scenes, or all if there is no split, less those it has seen.
 
         `test` is the model's own. Its patterns may match nothing here, since these may be other scenes.
         """
@@ -106,7 +106,7 @@ class Scenes:
         named = np.array([any(_fits(name, str(pattern)) for pattern in patterns) for name in self.names])
         marked = (named, np.array(self.roles) == "test", np.array(self.roles) == "validation")
         tested = next((mask for mask in marked if mask.any()), ~named)
-        return np.flatnonzero(tested & ~splits.seen(self, splits.groups_of(self), met))
+        return np.flatnonzero(tested & ~splits.already_seen(self, splits.groups_of(self), seen))
 
     def _matching(self, patterns: Sequence[str], setting: str) -> np.ndarray:
         """(S,) which scenes have a run of folders, or a name, that fits one of the shell `patterns`."""
@@ -136,7 +136,8 @@ class Scenes:
 
 
 def _fits(name: str, pattern: str) -> bool:
-    path, wanted = PurePosixPath(name), PurePosixPath(pattern.replace("\\", "/")).parts
+    path = PurePosixPath(name)
+    wanted = PurePosixPath(pattern.replace("\\", "/")).parts
     return bool(wanted) and any(
         all(own == part or fnmatchcase(own, part) for own, part in zip(parts[start:], wanted, strict=False))
         for parts in (path.parts, path.with_suffix("").parts)
@@ -149,3 +150,13 @@ def _draw(groups: np.ndarray, pool: np.ndarray, free: np.ndarray, count: int) ->
     order = np.random.default_rng(0).permutation(len(groups))
     candidates = list(dict.fromkeys(groups[order[(pool & free)[order]]]))
     return pool & np.isin(groups, candidates[: max(0, min(count, len(set(groups[pool])) - 1))])
+
+
+def fixed_classes(source: Source, classes: dict[int, str]) -> dict[int, str]:
+    """The classes of a dataset whose layout decides its labels, less those that are to be ignored."""
+    if source.label_field:
+        raise InputError(f"{source.name} has no label field to choose; leave data.label_field out")
+    kept = {label: name for label, name in classes.items() if label not in (source.unlabelled or ())}
+    if not kept:
+        raise InputError(f"data.unlabelled leaves {source.name} no class; name fewer ids")
+    return kept

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from pcloud.cloud import PointCloud
-from pcloud.core.datasets import point_labels
-from pcloud.core.datasets.disk_cache import remembered, short_hash
-from pcloud.core.datasets.locations import relative_names, walk
+from pcloud.core import Source
+from pcloud.core.datasets import cache_folder, point_labels, relative_names, walk
+from pcloud.core.datasets.cache import disk_cache, short_hash
 from pcloud.errors import InputError
 from pcloud.io import read
-from pcloud.progress import Track, silent
-from pcloud.scenes.datasets.scenes import Scenes
+from pcloud.progress import Track
+from pcloud.scenes.datasets.scenes import Scenes, fixed_classes
 
 # The benchmark's 19 classes, under the raw ids that its `learning_map_inv` gives them.
 CLASSES = {
@@ -42,8 +42,9 @@ ROLES = {f"{sequence:02}": "train" for sequence in range(11)} | {"08": "test"}
 SAMPLED = 2**16  # the bytes of a scan that are hashed: no two sweeps of a real sensor start alike
 
 
-def scans(root: Path, cache: Path, track: Track = silent) -> Scenes | None:
-    """The labelled scans at any depth, or the one that `root` is. Sequences without labels are left out."""
+def scans(source: Source, split: str, track: Track) -> Scenes | None:
+    """The labelled scans at any depth, or the one that the root is. Sequences without labels are left out."""
+    root = source.folder_or_file()
     found = [path for path in (walk(root) if root.is_dir() else [root]) if path.suffix == ".bin"]
     # The scene completion task keeps voxel grids under the same suffixes.
     beside = point_labels.label_files([path for path in found if path.parent.name != "voxels"])
@@ -57,8 +58,8 @@ def scans(root: Path, cache: Path, track: Track = silent) -> Scenes | None:
             f"{lacking[0]} has no label file, though other scans of its sequence do "
             f"({len(lacking)} lack one); unpack the labels again"
         )
-    fingerprints = remembered(
-        cache,
+    fingerprints = disk_cache(
+        cache_folder(source.cache),
         f"semantickitti {root.absolute()}",
         pairs,
         lambda new: [_fingerprint(*pairs[item]) for item in track(new, "Reading")],
@@ -66,7 +67,7 @@ def scans(root: Path, cache: Path, track: Track = silent) -> Scenes | None:
     return Scenes(
         relative_names(root, [scan for scan, _ in pairs]),
         [partial(_read, *pair) for pair in pairs],
-        CLASSES,
+        fixed_classes(source, CLASSES),
         fingerprints,
         [ROLES.get(scan.absolute().parent.parent.name, "") for scan, _ in pairs],
         point_labels.FROM_FILE,

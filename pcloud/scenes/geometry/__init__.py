@@ -3,9 +3,17 @@
 PointCloud -> `scene_points` -> ScenePoints -> crop or `tiles` -> `build_pyramid` -> model
 """
 
-from pcloud.scenes.geometry.inputs import INPUTS, ScenePoints, available_inputs, scene_points
-from pcloud.scenes.geometry.pyramid import Level, Pyramid, build_pyramid
+from pcloud.scenes.geometry.inputs import (
+    INPUTS,
+    ScenePoints,
+    available_inputs,
+    input_channels,
+    input_columns,
+    scene_points,
+)
+from pcloud.scenes.geometry.pyramid import Level, Pyramid, build_pyramid, point_channels
 from pcloud.scenes.geometry.settings import SceneSettings
+from pcloud.scenes.geometry.strata import Strata
 
 __all__ = [
     "INPUTS",
@@ -13,7 +21,11 @@ __all__ = [
     "Pyramid",
     "ScenePoints",
     "SceneSettings",
+    "Strata",
     "available_inputs",
     "build_pyramid",
+    "input_channels",
+    "input_columns",
+    "point_channels",
     "scene_points",
 ]

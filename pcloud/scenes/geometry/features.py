@@ -6,7 +6,9 @@ With a handful of training scenes, that learns faster and generalises better tha
 import numpy as np
 from numba import njit
 
-OFFSET_CHANNELS, SHAPE_CHANNELS, EDGE_CHANNELS = 2, 6, 4
+OFFSET_CHANNELS = 2
+SHAPE_CHANNELS = 6
+EDGE_CHANNELS = 4
 
 
 def offset_features(offsets: np.ndarray) -> np.ndarray:

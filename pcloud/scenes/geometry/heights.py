@@ -33,10 +33,14 @@ def heights(points: np.ndarray, size: float) -> np.ndarray:
     """
     found = np.empty((CHANNELS, len(points)), np.float32)
     z = (points[:, 2] * (4 / size)).astype(np.float32)
-    cells, lows, depths, owners = cells_of(points[:, :2], size), z, -z, np.arange(len(z))
+    cells = cells_of(points[:, :2], size)
+    lows = z
+    depths = -z
+    owners = np.arange(len(z))
     for doubling in range(DOUBLINGS):
         keys, first, parents = np.unique(keys_of(cells), return_index=True, return_inverse=True)
-        cells, owners = cells[:, first] >> 1, parents[owners]
+        cells = cells[:, first] >> 1
+        owners = parents[owners]
         lows, depths = (_least_within(parents, values, len(keys)) for values in (lows, depths))
         floor = _least_around(keys, lows)
         for row, surface in enumerate([floor, -_least_around(keys, -floor), -_least_around(keys, depths)]):

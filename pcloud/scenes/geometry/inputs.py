@@ -69,7 +69,8 @@ def _sensor(cloud: PointCloud, rows: np.ndarray, points: np.ndarray) -> np.ndarr
 
     A spinning scanner sends as many rays in each direction, so it stands at the geometric median.
     """
-    flat, centre = points[:, 0] + 1j * points[:, 1], 0j
+    flat = points[:, 0] + 1j * points[:, 1]
+    centre = 0j
     for _ in range(12):  # Weiszfeld's iteration
         pulls = 1 / np.maximum(np.abs(flat - centre), 0.1)
         centre = (flat * pulls).sum() / pulls.sum()
@@ -115,7 +116,8 @@ def scene_points(cloud: PointCloud, names: Sequence[str], up: str = "z", scale: 
     inputs = np.zeros((len(points), input_channels(names)), np.float32)
     for name, columns in input_columns(names).items():
         if (values := INPUTS[name].read(cloud, rows, points)) is not None:
-            inputs[:, columns.start], inputs[:, columns][:, 1:] = 1, values
+            inputs[:, columns.start] = 1
+            inputs[:, columns][:, 1:] = values
     return ScenePoints(points, inputs)
 
 

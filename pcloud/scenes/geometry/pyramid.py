@@ -57,7 +57,8 @@ def point_channels(settings: SceneSettings) -> int:
 
 def build_pyramid(scene: ScenePoints, settings: SceneSettings, spectral: bool = True) -> Pyramid:
     """The pyramid of a scene, a tile or a crop. Without `spectral`, its spectrum is zeros."""
-    levels, members = [], scene.points
+    levels = []
+    members = scene.points
     for size in settings.voxels:
         voxels = voxelise(members, size)
         graph = knn_graph(torch.from_numpy(voxels.centres / size), settings.k, settings.backend)

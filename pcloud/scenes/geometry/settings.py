@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import get_args
 
-from pcloud.errors import InputError, check_choice, check_count
+from pcloud.errors import InputError, check_choice, check_counts
 from pcloud.ops.knn import Backend
 from pcloud.scenes.geometry.inputs import INPUTS
 
@@ -32,8 +32,7 @@ class SceneSettings:
     def __post_init__(self) -> None:
         if not self.voxels or not all(a < b for a, b in pairwise([0, *self.voxels, math.inf])):
             raise InputError(f"geometry.voxels must be rising sizes above zero, not {self.voxels}")
-        check_count("geometry.k", self.k)
-        check_count("geometry.m", self.m)
+        check_counts("geometry.", k=self.k, m=self.m)
         check_choice("geometry.backend", self.backend, get_args(Backend))
         for name in self.inputs:
             check_choice("each of geometry.inputs", name, INPUTS)

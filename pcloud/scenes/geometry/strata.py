@@ -41,14 +41,17 @@ class Strata:
 
     def apply(self, points: np.ndarray, scores: np.ndarray, ids: list[int]) -> None:
         """Give the strata's joint probability to the one that each point lies in, where one of them leads."""
-        columns, leading = np.array([ids.index(label) for label in self.classes]), scores.argmax(1)
-        ground, rows = points[leading == ids.index(self.ground)], np.flatnonzero(np.isin(leading, columns))
+        columns = np.array([ids.index(label) for label in self.classes])
+        leading = scores.argmax(1)
+        ground = points[leading == ids.index(self.ground)]
+        rows = np.flatnonzero(np.isin(leading, columns))
         if len(ground) == 0 or len(rows) == 0:
             return
         distances, nearest = KDTree(ground[:, :2], balanced_tree=False).query(
             points[rows, :2], [*range(1, min(SUPPORT, len(ground)) + 1)], workers=torch.get_num_threads()
         )
-        weights, near = (distances + 0.05) ** -2, distances[:, 0] < REACH
+        weights = (distances + 0.05) ** -2
+        near = distances[:, 0] < REACH
         heights = points[rows, 2] - (ground[nearest, 2] * weights).sum(1) / weights.sum(1)
         rows, heights = rows[near], heights[near]
         joint = scores[rows[:, None], columns].sum(1)

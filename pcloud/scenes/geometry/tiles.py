@@ -33,7 +33,8 @@ def tiles(points: np.ndarray, margin: float, fits: Callable[[np.ndarray], bool])
             continue
         lower = _lower_half(points, tile.core)
         for side in (lower, ~lower):
-            core, others = tile.core[side], np.concatenate([tile.core[~side], tile.rim])
+            core = tile.core[side]
+            others = np.concatenate([tile.core[~side], tile.rim])
             waiting.append(Tile(core, _rim(points, core, others, margin)))
 
 

@@ -37,7 +37,8 @@ def view_from_above(points: np.ndarray, up: str = "z") -> View:
     margin = 0.15 * np.ptp(inner, axis=0).max()
     low = np.maximum(sample[:, :2].min(axis=0), inner[0] - margin)
     span = np.minimum(sample[:, :2].max(axis=0), inner[1] + margin) - low
-    pixel, ceiling = float(span.max() / FINEST) or 1.0, _ceiling(sample)
+    pixel = float(span.max() / FINEST) or 1.0
+    ceiling = _ceiling(sample)
 
     def placed(pixel: float) -> Iterator[tuple[np.ndarray, tuple[np.ndarray, ...], np.ndarray]]:
         """The rows, pixels and heights of the visible points, a chunk at a time to keep memory small."""
@@ -56,7 +57,8 @@ def view_from_above(points: np.ndarray, up: str = "z") -> View:
         for _, pixels, _ in placed(pixel):
             np.add.at(counts.reshape(-1), np.ravel_multi_index(pixels, counts.shape), 1)
         pixel *= _coarsening(counts)
-    top, image = canvas(pixel, -np.inf), canvas(pixel, EMPTY)
+    top = canvas(pixel, -np.inf)
+    image = canvas(pixel, EMPTY)
     for rows, pixels, heights in placed(pixel):
         flat = np.ravel_multi_index(pixels, top.shape)
         np.maximum.at(top.reshape(-1), flat, heights)

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from pcloud.core import UNLABELLED
 from pcloud.core.datasets.own_files import is_classification
-from pcloud.errors import InputError
+from pcloud.errors import InputError, error_context
 from pcloud.progress import Track, silent
 from pcloud.scenes.datasets.own import ASPRS
 from pcloud.scenes.datasets.scenes import Scene, Scenes
 from pcloud.scenes.predictor import MEMORY, SceneSegmenter
-from pcloud.shapes.datasets.shapes import UNLABELLED
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,9 @@ class SceneScore:
 
     def summary(self) -> dict[str, Any]:
         """The figures as plain values for JSON. A class that the model lacks has IoU 0, and counts."""
-        classes, true, iou = self.classes, self.confusion.sum(axis=1), class_iou(self.confusion)
+        classes = self.classes
+        true = self.confusion.sum(axis=1)
+        iou = class_iou(self.confusion)
         present = np.flatnonzero(true).tolist()
         return {
             **figures(self.confusion),
@@ -77,7 +79,8 @@ def class_iou(confusion: np.ndarray) -> list[float]:
 
 def figures(confusion: np.ndarray) -> dict[str, Any]:
     """Accuracy, and the mean IoU of the classes that the truth has. Without a point, each is None."""
-    points, present = int(confusion.sum()), confusion.any(axis=1)
+    points = int(confusion.sum())
+    present = confusion.any(axis=1)
     return {
         "accuracy": float(confusion.trace() / points) if points else None,
         "miou": float(np.mean(class_iou(confusion), where=present)) if points else None,
@@ -113,15 +116,16 @@ def score_scenes(
     """
     classes = match_classes(model.names, scenes)
     size = len(classes.ids)
-    total, per_scene, unlabelled, missing = np.zeros((size, size), np.int64), {}, 0, list[str]()
+    total = np.zeros((size, size), np.int64)
+    per_scene = {}
+    unlabelled = 0
+    missing = list[str]()
     for step in track(range(len(rows)), "Scoring"):
         scene = scenes.read(rows[step])
-        try:
+        with error_context(scene.name):
             labels = model.predict(
                 scene.cloud, up=scenes.up, scale=scale, memory=memory, votes=votes, track=track
             ).labels
-        except InputError as error:
-            raise InputError(f"{scene.name}: {error}") from error
         truth = _positions(scene.labels, classes.places)
         predicted = _positions(labels, {label: row for row, label in enumerate(model.names)})
         counted = truth != UNLABELLED
@@ -144,8 +148,10 @@ def match_classes(known: dict[int, str], scenes: Scenes) -> Classes:
     They cannot if one side has no name, if the data has only the LAS standard's, or if both sides' ids
     are LAS classes.
     """
-    ids, names = list(known), list(known.values())
-    folded, places = [name.casefold() for name in names], {}
+    ids = list(known)
+    names = list(known.values())
+    folded = [name.casefold() for name in names]
+    places = {}
     named = {name.casefold() for name in scenes.classes.values()}
     for label, name in scenes.classes.items():
         own = known.get(label)

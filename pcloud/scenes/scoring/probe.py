@@ -1,26 +1,26 @@
 """Diagnose a scene segmenter on crops like those that it is trained on. Each level has its own graph."""
 
 from contextlib import ExitStack
-from functools import partial
 
 import numpy as np
 import torch
 
-from pcloud.core.attention import record_attention
-from pcloud.core.attention.diagnosis import Attended, Outcome, sample_queries, untrained
-from pcloud.core.attention.disruption import disrupt_messages
-from pcloud.core.attention.weights import Queries
-from pcloud.core.seeds import mix_seeds
+from pcloud.core import UNLABELLED, mix_seeds
+from pcloud.core.attention import (
+    Attended,
+    Outcome,
+    Queries,
+    disrupt_messages,
+    record_attention,
+    sample_queries,
+)
 from pcloud.errors import InputError
 from pcloud.ops import spectral_coordinates
 from pcloud.progress import Track, silent
+from pcloud.scenes import SceneNetwork, Scenes, SceneSegmenter
 from pcloud.scenes.datasets.crops import Labelled, choose_centre, cut
-from pcloud.scenes.datasets.scenes import Scenes
 from pcloud.scenes.geometry import Pyramid, build_pyramid, scene_points
-from pcloud.scenes.model import SceneNetwork
-from pcloud.scenes.predictor import SceneSegmenter
 from pcloud.scenes.scoring.iou import figures, match_classes
-from pcloud.shapes.datasets.shapes import UNLABELLED
 
 CROP = 20_000  # points
 
@@ -28,7 +28,7 @@ CROP = 20_000  # points
 class SceneProbe:
     """A `Probe` of `model` on `crops` crops of some `rows` of the scenes, which take turns.
 
-    It is compared with `other`, or else with the same network untrained.
+    It is compared with `other`.
 
     Raises:
         InputError: the two models have different voxels, or no point of the crops has a label.
@@ -39,22 +39,24 @@ class SceneProbe:
         model: SceneSegmenter,
         scenes: Scenes,
         rows: np.ndarray,
-        other: SceneSegmenter | None = None,
+        other: SceneSegmenter,
         seed: int = 0,
         *,
         crops: int,
         scale: float = 1.0,
         track: Track = silent,
     ) -> None:
-        settings, theirs = model.geometry, (other or model).geometry
+        settings = model.geometry
+        theirs = other.geometry
         if theirs.voxels != settings.voxels:
             raise InputError(
                 f"the models have voxels of {settings.voxels} and {theirs.voxels}, so their tokens differ; "
                 "compare models with the same geometry.voxels"
             )
-        self.model, self.seed, self.classes = model, seed, match_classes(model.names, scenes)
-        build = partial(SceneNetwork, model.network.settings, settings, len(model.names))
-        self.other = other.network if other else untrained(build, seed, model.device)
+        self.model = model
+        self.seed = seed
+        self.classes = match_classes(model.names, scenes)
+        self.other = other.network
         self.crops: list[Labelled] = []
         self.pyramids: list[tuple[Pyramid, Pyramid]] = []
         random = np.random.default_rng(seed)
@@ -71,7 +73,7 @@ class SceneProbe:
                 centre = wholes[0].scene.points[choose_centre(wholes[0], 0.0, random)]
                 crop, their_crop = (cut(whole, centre, CROP) for whole in wholes)
                 pyramid = build_pyramid(crop.scene, settings, model.network.spectral)
-                second = build_pyramid(their_crop.scene, theirs, self.other.spectral) if other else pyramid
+                second = build_pyramid(their_crop.scene, theirs, self.other.spectral)
                 self.crops.append(crop)
                 self.pyramids.append((pyramid, second))
         if all((crop.labels == UNLABELLED).all() for crop in self.crops):
@@ -88,15 +90,18 @@ class SceneProbe:
         return [part for part in map(Attended, graphs, queries, *found) if part.layers]
 
     def score(self, grade: str | None, track: Track) -> Outcome:
-        model, said = self.model, []
+        model = self.model
+        said = []
         for item in track(range(len(self)), "Scoring"):
             pyramid = self._disrupted(item, grade) if grade else self.pyramids[item][0]
             scores = model.network(pyramid.to(model.device)).float().softmax(1).cpu().numpy()
             if model.strata:
                 model.strata.apply(self.crops[item].scene.points, scores, list(model.names))
             said.append(scores.argmax(1))
-        truth, labels = np.concatenate([crop.labels for crop in self.crops]), np.concatenate(said)
-        confusion, counted = np.zeros((len(self.classes.ids),) * 2, np.int64), truth != UNLABELLED
+        truth = np.concatenate([crop.labels for crop in self.crops])
+        labels = np.concatenate(said)
+        confusion = np.zeros((len(self.classes.ids),) * 2, np.int64)
+        counted = truth != UNLABELLED
         np.add.at(confusion, (truth[counted], labels[counted]), 1)
         return Outcome("miou", figures(confusion)["miou"], labels)
 
@@ -110,7 +115,8 @@ class SceneProbe:
             graph = levels[-1].edges.graph(levels[-1].sizes)
             spectrum = spectral_coordinates(graph, self.model.geometry.m, tolerance=1e-3).vectors[0].float()
             for number, level in reversed(list(enumerate(levels))):
-                levels[number], spectrum = level._replace(spectrum=spectrum), spectrum[level.parents]
+                levels[number] = level._replace(spectrum=spectrum)
+                spectrum = spectrum[level.parents]
         return pyramid._replace(levels=levels)
 
 

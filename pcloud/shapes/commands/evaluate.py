@@ -1,37 +1,49 @@
-"""The work behind `pcloud eval`: each check returns its figures and leaves its pictures beside `stem`."""
+"""What `pcloud eval` does with a model of shapes. Each check leaves its pictures beside `stem`."""
 
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
+from pcloud.core import Summary, note, plain, track
+from pcloud.core.attention.command import compared_with, diagnose_attention, sample_items
+from pcloud.core.commands.scoring import rows_to_score, source_to_score
+from pcloud.core.datasets.splits import split_off_validation
 from pcloud.core.invariance.harness import check_invariance
 from pcloud.core.invariance.transforms import TRANSFORMS
-from pcloud.core.report.confusion import draw_confusion, draw_shapes
-from pcloud.core.terminal import note, plain, track
+from pcloud.core.report.figures import draw_confusion
+from pcloud.errors import InputError
 from pcloud.geometry.meshes import sample_surface
-from pcloud.shapes.datasets.shapes import Shapes
+from pcloud.shapes import Classifier, Segmenter, Shapes, observe, score, score_parts
+from pcloud.shapes.datasets import OWN
+from pcloud.shapes.datasets.own import unseen
 from pcloud.shapes.geometry import GeometrySettings, prepare
-from pcloud.shapes.predictor.classifier import Classifier
-from pcloud.shapes.predictor.segmenter import Segmenter
-from pcloud.shapes.report.invariance import draw_changes
-from pcloud.shapes.report.pictures import draw_comparisons
-from pcloud.shapes.scoring.classification import score
-from pcloud.shapes.scoring.invariance import observe
-from pcloud.shapes.scoring.segmentation import score_parts
+from pcloud.shapes.report import draw_changes, draw_comparisons, draw_shapes
+from pcloud.shapes.scoring.probe import ShapeProbe
 
 MISTAKES = 12
-WORST, TYPICAL = 6, 6
+WORST = 6
+TYPICAL = 6
 
 
-def classification(model: Classifier, shapes: Shapes, options: Namespace, stem: Path) -> dict[str, Any]:
+def score_split(model: Classifier | Segmenter, options: Namespace, stem: Path) -> Summary:
+    """Accuracy or mIoU on one split."""
+    facts, shapes = open_split(model, options)
+    if isinstance(model, Segmenter):
+        return facts | _segmentation(model, shapes, options, stem)
+    return facts | _classification(model, shapes, options, stem)
+
+
+def _classification(model: Classifier, shapes: Shapes, options: Namespace, stem: Path) -> Summary:
     """Accuracy, the confusion matrix and the worst mistakes."""
     result = score(model, shapes, rotated=options.rotate, seed=options.seed, track=track)
     draw_confusion(result.confusion, result.classes, Path(f"{stem}-confusion.png"))
-    mistakes, pictures = [], []
+    mistakes = []
+    pictures = []
     for item in result.worst_mistakes(MISTAKES):
-        name, probability = shapes.names[item], float(result.probabilities[item].max())
+        name = shapes.names[item]
+        probability = float(result.probabilities[item].max())
         true, predicted = result.classes[result.truth[item]], result.classes[result.predicted[item]]
         mistakes.append({"shape": name, "true": true, "predicted": predicted, "score": probability})
         points = prepare(shapes.cloud(item), GeometrySettings(), shapes.up).points
@@ -43,7 +55,7 @@ def classification(model: Classifier, shapes: Shapes, options: Namespace, stem: 
     return {"rotated": options.rotate, **result.summary(), "mistakes": mistakes}
 
 
-def segmentation(model: Segmenter, shapes: Shapes, options: Namespace, stem: Path) -> dict[str, Any]:
+def _segmentation(model: Segmenter, shapes: Shapes, options: Namespace, stem: Path) -> Summary:
     """mIoU, and typical and bad predictions beside their truth."""
     if (labelled := shapes.labelled()) and len(labelled) < len(shapes):
         note(f"Leaving out {len(shapes) - len(labelled)} shapes with no labelled point")
@@ -64,15 +76,14 @@ def segmentation(model: Segmenter, shapes: Shapes, options: Namespace, stem: Pat
     middle = max(0, len(ranked) - TYPICAL) // 2
     typical = [group[len(group) // 2] for group in groups if group] or ranked[middle : middle + TYPICAL]
     for title, items in {"typical": typical, "worst": ranked[:WORST]}.items():
-        draw_comparisons(result, shapes, items, Path(f"{stem}-{title}.png"), plain)
+        draw_comparisons(result, shapes, items, Path(f"{stem}-{title}.png"))
     inferred = options.infer_category and bool(result.scheme.categories)
     return {"rotated": options.rotate, "inferred": inferred, **result.summary()}
 
 
-def invariance(
-    model: Classifier | Segmenter, shapes: Shapes, options: Namespace, stem: Path
-) -> dict[str, Any]:
+def invariance(model: Classifier | Segmenter, options: Namespace, stem: Path) -> Summary:
     """The harness on some shapes of the split."""
+    facts, shapes = open_split(model, options, labelled=False)
     clouds = []
     for item in np.random.default_rng(options.seed).permutation(len(shapes))[: options.shapes]:
         cloud = shapes.cloud(item)
@@ -89,4 +100,37 @@ def invariance(
         **limits,
     )
     draw_changes(result, options.tolerance, Path(f"{stem}.png"))
-    return {"shapes": len(clouds), **limits, **result.summary()}
+    return {**facts, "shapes": len(clouds), **limits, **result.summary()}
+
+
+def attention(model: Classifier | Segmenter, options: Namespace, stem: Path) -> Summary:
+    """The diagnosis of a sample of the split."""
+    other = compared_with(model, options)
+    facts, shapes = open_split(model, options)
+    shapes = shapes.labelled() if shapes.scheme else shapes
+    probe = ShapeProbe(model, shapes.select(sample_items(len(shapes), options)), other, options.seed)
+    return diagnose_attention(probe, facts["dataset"], "shape", options, stem)
+
+
+def open_split(
+    model: Classifier | Segmenter, options: Namespace, labelled: bool = True
+) -> tuple[Summary, Shapes]:
+    """What to call the split that the options ask for, and its shapes. If `labelled`, they suit the model."""
+    source = source_to_score(model, options, "modelnet40")
+    if options.unlabelled is not None and source.name != "labelled-files":
+        raise InputError(f"--data.unlabelled is for scenes and labelled-files, not for {source.name}")
+    if source.name in OWN:
+        source.up = source.up or model.up
+    shapes = source.open("test" if options.split == "test" else "train", track)
+    if labelled and bool(shapes.scheme) != isinstance(model, Segmenter):
+        has, model_is = ("point", "classifier") if shapes.scheme else ("shape", "segmenter")
+        raise InputError(f"{source.name} has a label for each {has}, but {options.model} is a {model_is}")
+    if source.name in OWN:
+        shapes = shapes.select(rows_to_score(shapes, model, options.split, partial(unseen, shapes), "files"))
+    elif options.split != "test":
+        shapes = shapes.select(
+            split_off_validation(shapes.labels, model.data_config.get("validation", 0.1))[1]
+        )
+    if len(shapes) == 0:
+        raise InputError("none of these shapes was held out for validation")
+    return {"dataset": source.name, "split": options.split, "up": shapes.up}, shapes

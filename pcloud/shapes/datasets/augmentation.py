@@ -60,7 +60,8 @@ class Augmentation:
         depth[torch.arange(rows) >= surface.lengths[:, None]] = torch.inf
         order = torch.from_numpy(depth.numpy().argsort()) + torch.arange(batch)[:, None] * rows
         taken = torch.arange(rows) < counts[:, None]
-        targets, sources = order[taken], order.roll(1, 0)[taken]
+        targets = order[taken]
+        sources = order.roll(1, 0)[taken]
         points, planes, spectrum = (
             flat.index_copy(0, targets, flat[sources]).unflatten(0, (batch, rows))
             for flat in (part.flatten(0, 1) for part in surface[:3])
@@ -79,7 +80,8 @@ class Augmentation:
         angle = torch.deg2rad(uniform() * self.heading)
         axes = torch.eye(3).repeat(batch, 1, 1)
         axes[:, 0, 0], axes[:, 0, 1] = angle.cos(), angle.sin()
-        axes[:, 1, 0], axes[:, 1, 1] = -angle.sin(), angle.cos()
+        axes[:, 1, 0] = -angle.sin()
+        axes[:, 1, 1] = angle.cos()
         if self.reorder:
             lengths = points.square().sum(1, keepdim=True).log()
             lengths += self.reorder * torch.randn(batch, 1, 3, generator=generator)

@@ -1,15 +1,14 @@
 """Batches of Geometry and labels, made from surfaces in memory."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from pcloud.core.seeds import mix_seeds
+from pcloud.core import UNLABELLED, mix_seeds
 from pcloud.shapes.datasets.augmentation import Augmentation
-from pcloud.shapes.datasets.shapes import UNLABELLED
 from pcloud.shapes.geometry import Geometry, GeometrySettings, Surface, patch
 
 
@@ -45,7 +44,9 @@ class Batches(Dataset[Batch]):
 
     def __getitems__(self, items: list[int]) -> Batch:
         rows = self.rows[items]
-        surface, grafted, generator = self.surfaces.select(rows), torch.zeros(len(rows)), None
+        surface = self.surfaces.select(rows)
+        grafted = torch.zeros(len(rows))
+        generator = None
         if self.augmentation is not None:
             generator = torch.Generator().manual_seed(mix_seeds(self.seed, *items))
             surface, grafted = self.augmentation(surface, generator)
@@ -56,10 +57,6 @@ class Batches(Dataset[Batch]):
         if self.queries is not None and self.queries < parts.shape[1]:
             lots = torch.rand(parts.shape, generator=generator) + (parts == UNLABELLED)
             drawn = torch.from_numpy(lots.numpy().argpartition(self.queries)[:, : self.queries])
-            surface, parts = surface.pick(drawn), parts.gather(1, drawn)
+            surface = surface.pick(drawn)
+            parts = parts.gather(1, drawn)
         return batch._replace(queries=surface, parts=parts)
-
-
-def already_collated(batch: Any) -> Any:
-    """The `collate_fn` for a dataset that gives whole batches."""
-    return batch

@@ -12,10 +12,11 @@ import numpy as np
 import torch
 from scipy.spatial import KDTree
 
-from pcloud.core.datasets.cache_files import building, dispensable
+from pcloud.core import UNLABELLED
+from pcloud.core.datasets.cache import building, dispensable
 from pcloud.io.new_hdf5 import new_hdf5
 from pcloud.progress import Track, silent
-from pcloud.shapes.datasets.shapes import UNLABELLED, Shapes
+from pcloud.shapes.datasets.shapes import Shapes
 from pcloud.shapes.geometry import GeometrySettings, Surface, describe, prepare
 
 FORMAT = 2  # raise it whenever `prepare` or `describe` changes its result
@@ -67,7 +68,8 @@ def _read(path: Path, key: str, warn: bool) -> Cached | None:
 
 
 def _compute(shapes: Shapes, settings: GeometrySettings, track: Track) -> Cached:
-    chunks, parts = [], np.full((len(shapes), settings.points), UNLABELLED) if shapes.scheme else None
+    chunks = []
+    parts = np.full((len(shapes), settings.points), UNLABELLED) if shapes.scheme else None
     for first in track(range(0, len(shapes), CHUNK), "Geometry"):
         clouds = []
         for item in range(first, min(first + CHUNK, len(shapes))):

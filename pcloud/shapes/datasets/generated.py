@@ -39,7 +39,8 @@ def _cone(random: Random) -> np.ndarray:
 
 
 def _torus(random: Random) -> np.ndarray:
-    angle, tube = random.uniform(0, 2 * np.pi, POINTS), random.uniform(0.2, 0.45)
+    angle = random.uniform(0, 2 * np.pi, POINTS)
+    tube = random.uniform(0.2, 0.45)
     return _revolved(1 + tube * np.cos(angle), tube * np.sin(angle), random)
 
 
@@ -56,7 +57,8 @@ def _table(random: Random) -> np.ndarray:
 
 
 def _chair(random: Random) -> np.ndarray:
-    back, height = POINTS // 3, random.uniform(0.4, 0.9)
+    back = POINTS // 3
+    height = random.uniform(0.4, 0.9)
     seat = random.permutation(_table(random))[back:] * [0.6, 0.6, 1]
     return np.vstack([seat, _box(random, back) * [0.6, 0.05, height] + [0, 0.55, height]])
 
@@ -82,7 +84,8 @@ def generate(split: str) -> Shapes:
     for label in labels:
         points = MAKERS[classes[label]](random) * random.uniform(0.6, 1.4, 3)
         heading = (points[:, 0] + 1j * points[:, 1]) * np.exp(1j * random.uniform(0, 2 * np.pi))
-        points[:, 0], points[:, 1] = heading.real, heading.imag
+        points[:, 0] = heading.real
+        points[:, 1] = heading.imag
         sources.append((points + random.normal(0, 0.02, points.shape)).astype(np.float32))
     names = [f"{classes[label]}_{row:04}" for row, label in enumerate(labels)]
     return Shapes(sources, labels, names, classes, "z")
@@ -108,9 +111,11 @@ PARTS = {"Chair": ("seat", "leg", "back"), "Lamp": ("base", "tube", "shade"), "T
 def generate_parts(split: str) -> Shapes:
     """Stretched, noisy furniture with z up and a part for each point."""
     random = np.random.default_rng(list(PER_CLASS).index(split))
-    scheme, classes = PartScheme.numbered(PARTS), list(PARTS)
+    scheme = PartScheme.numbered(PARTS)
+    classes = list(PARTS)
     labels = np.tile(np.arange(len(classes)), PER_CLASS[split])
-    sources, parts = [], []
+    sources = []
+    parts = []
     for label in labels:
         pieces = _furniture(classes[label], random)
         points = np.vstack(pieces) * random.uniform(0.6, 1.4, 3)

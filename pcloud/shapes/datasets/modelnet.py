@@ -6,12 +6,19 @@ from pathlib import Path
 import numpy as np
 
 from pcloud.cloud import PointCloud
+from pcloud.core import Source
 from pcloud.core.datasets.locations import entries, read_lines
 from pcloud.errors import InputError
-from pcloud.shapes.datasets.shapes import Shapes
+from pcloud.progress import Track
+from pcloud.shapes.datasets.shapes import Shapes, first_layout
 from pcloud.shapes.datasets.shards import listed_shards, read_shards
 
 OFFICIAL_POINTS = 2048
+
+
+def read_split(source: Source, split: str, track: Track) -> Shapes | None:
+    """The split of whichever release is there."""
+    return first_layout(source, split, from_shards, from_resampled, from_meshes)
 
 
 def from_shards(folder: Path, split: str) -> Shapes | None:
@@ -49,7 +56,8 @@ def from_resampled(folder: Path, split: str) -> Shapes | None:
     stem = next(stems, None)
     if stem is None:
         return None
-    classes, listing = read_lines(folder / f"{stem}_shape_names.txt"), folder / f"{stem}_{split}.txt"
+    classes = read_lines(folder / f"{stem}_shape_names.txt")
+    listing = folder / f"{stem}_{split}.txt"
     names = read_lines(listing)
     owners = [name.rpartition("_")[0] for name in names]
     paths = [folder / owner / f"{name}.txt" for owner, name in zip(owners, names, strict=True)]

@@ -3,23 +3,21 @@
 from dataclasses import replace
 
 import torch
-from lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
-from pcloud.core.datasets.cache_files import cache_folder
-from pcloud.core.datasets.source import OWN, Source
-from pcloud.core.datasets.splits import TEST_SHARE, Met, divide, split_off_validation
-from pcloud.core.seeds import mix_seeds
-from pcloud.errors import InputError, check_count
-from pcloud.progress import Track, silent
+from pcloud.core import DataModule, Facts, SeenFiles, Source, mix_seeds, some, track
+from pcloud.core.datasets import TEST_SHARE, cache_folder, split_off_validation
+from pcloud.errors import InputError, check_counts, check_share
+from pcloud.shapes.datasets import OWN
 from pcloud.shapes.datasets.augmentation import Augmentation
-from pcloud.shapes.datasets.batches import Batch, Batches, already_collated
+from pcloud.shapes.datasets.batches import Batch, Batches
 from pcloud.shapes.datasets.cache import cached_surfaces
-from pcloud.shapes.datasets.shapes import PartScheme
+from pcloud.shapes.datasets.own import divide
+from pcloud.shapes.datasets.shapes import PartScheme, Shapes
 from pcloud.shapes.geometry import GeometrySettings
 
 
-class ShapeData(LightningDataModule):
+class ShapeData(DataModule):
     """A dataset's training split, with a part held out for validation. The test split is not used.
 
     Args:
@@ -43,7 +41,7 @@ class ShapeData(LightningDataModule):
         augmentation: how training shapes are varied.
     """
 
-    track: Track = staticmethod(silent)
+    linked = ("classes", "scheme", "geometry")
 
     def __init__(
         self,
@@ -65,43 +63,57 @@ class ShapeData(LightningDataModule):
         geometry: GeometrySettings = GeometrySettings(),
         augmentation: Augmentation = Augmentation(),
     ) -> None:
-        super().__init__()
-        check_count("data.batch_size", batch_size)
-        check_count("data.workers", workers, least=0)
+        super().__init__(workers)
+        check_counts("data.", batch_size=batch_size, queries=queries)
         if not 0 < validation < 1:
             raise InputError(f"data.validation must lie between 0 and 1, not {validation}")
-        if not 0 <= test < 1:
-            raise InputError(f"data.test must be from 0 to below 1, not {test}")
-        check_count("data.queries", queries)
-        for key, share in {"early_share": early_share, "balance": balance}.items():
-            if not 0 <= share <= 1:
-                raise InputError(f"data.{key} must be from 0 to 1, not {share}")
+        check_share("data.test", test, whole=False)
+        check_share("data.early_share", early_share)
+        check_share("data.balance", balance)
         if early_centres and len(early_centres) != len(geometry.centres):
             raise InputError("data.early_centres needs one number for each stage in geometry.centres")
         self.early_geometry = replace(geometry, centres=early_centres or geometry.centres)
         self.early_share = early_share
         self.source = Source(name, root, up, variant, cache, label_field, unlabelled)
-        if self.source.segments and augmentation.graft:
+        self.shapes: Shapes = self.source.open("train", track)
+        if self.scheme and augmentation.graft:
             raise InputError("grafting is for classifiers; set data.augmentation.graft to 0")
-        self.geometry, self.augmentation = geometry, augmentation
-        self.batch_size, self.workers = batch_size, workers
-        self.balance, self.queries = balance, queries
-        self.shapes = self.source.open("train", self.track)
-        self.test, self.validation, self.seed = test, validation, 0
+        self.geometry = geometry
+        self.augmentation = augmentation
+        self.batch_size = batch_size
+        self.balance = balance
+        self.queries = queries
+        self.test = test
+        self.validation = validation
         self.choose_rows({})
 
-    def choose_rows(self, met: Met) -> None:
-        """Set the training and validation rows, given the files that a model to be fine-tuned has met."""
+    def choose_rows(self, seen: SeenFiles) -> None:
         shapes = self.shapes
         if self.source.name in OWN:
-            train, validation, _ = divide(shapes, self.test, self.validation, met)
+            train, validation, _ = divide(shapes, self.test, self.validation, seen)
         else:
             train, validation = split_off_validation(shapes.labels, self.validation)
         if missing := sorted({*shapes.labels} - {*shapes.labels[train]}):
             raise InputError(f"the class {shapes.classes[missing[0]]!r} has no shape to train on; add some")
         if len(validation) == 0:
             raise InputError("no class has two training shapes, so none is left for validation; add shapes")
-        self.train_rows, self.validation_rows = torch.from_numpy(train), torch.from_numpy(validation)
+        self.train_rows = train
+        self.validation_rows = validation
+
+    def facts(self) -> Facts:
+        shapes = self.shapes
+        own = self.source.name in OWN
+        remarks = []
+        if own and self.scheme:
+            remarks.append(f"Labels in {shapes.labels_from}: {some(self.scheme.names.values())}")
+        elif own:
+            remarks.append(f"Classes: {some(self.classes)}")
+        if shapes.ignored:
+            remarks.append(f"Ignored, as no shape of any class: {some(shapes.ignored)}")
+        identity = [shapes.digest, [shapes.labels.tolist(), *self.rows]]
+        return Facts(
+            f"shapes with {shapes.up} up", identity, remarks, shapes.up, shapes.fingerprints if own else ()
+        )
 
     @property
     def classes(self) -> list[str]:
@@ -116,26 +128,29 @@ class ShapeData(LightningDataModule):
     def setup(self, stage: str) -> None:
         if not hasattr(self, "surfaces"):
             folder = cache_folder(self.source.cache)
-            self.surfaces, self.parts = cached_surfaces(self.shapes, self.geometry, folder, self.track)
+            self.surfaces, self.parts = cached_surfaces(self.shapes, self.geometry, folder, track)
             if self.scheme and self.parts is not None:
                 self.parts = torch.from_numpy(self.scheme.positions(self.parts.numpy()))
 
     def train_dataloader(self) -> DataLoader[Batch]:
         """The present epoch's batches: a function of the seed and the epoch, so that runs resume."""
-        epoch, epochs = (self.trainer.current_epoch, self.trainer.max_epochs or 0) if self.trainer else (0, 0)
+        epoch, epochs = self.progress
+        rank, processes = self.process
         seed = mix_seeds(self.seed, epoch)
         geometry = self.early_geometry if epoch + 1 <= self.early_share * epochs else self.geometry
         # Shuffled here, because the loader's own order depends on how often Lightning has iterated it.
         generator = torch.Generator().manual_seed(seed)
-        rows = self.train_rows[torch.randperm(len(self.train_rows), generator=generator)]
+        rows = torch.from_numpy(self.train_rows)[torch.randperm(len(self.train_rows), generator=generator)]
         rows = self._balanced(rows, generator) if self.balance else rows
-        rows = self._own_share(rows[: len(rows) - len(rows) % self._processes])  # all take equal steps
+        rows = self._own_share(rows[: len(rows) - len(rows) % processes])  # all take equal steps
         # A small last batch would have the last word on the normalisation's running statistics.
         drop_last = len(rows) > self.batch_size
-        return self._loader(rows, geometry, self.augmentation, seed + self._rank, drop_last)
+        return self._loader(rows, geometry, self.augmentation, seed + rank, drop_last)
 
     def val_dataloader(self) -> DataLoader[Batch]:
-        return self._loader(self._own_share(self.validation_rows), self.geometry, None, 0, drop_last=False)
+        return self._loader(
+            self._own_share(torch.from_numpy(self.validation_rows)), self.geometry, None, 0, drop_last=False
+        )
 
     def _balanced(self, rows: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
         """As many rows, with more of the rare classes. Even steps keep each near its expected count."""
@@ -144,18 +159,11 @@ class ShapeData(LightningDataModule):
         steps = (torch.randperm(len(rows), generator=generator) + 0.5) * ends[-1] / len(rows)
         return rows[torch.searchsorted(ends, steps)]
 
-    @property
-    def _processes(self) -> int:
-        return self.trainer.world_size if self.trainer else 1
-
-    @property
-    def _rank(self) -> int:
-        return self.trainer.global_rank if self.trainer else 0
-
     def _own_share(self, rows: torch.Tensor) -> torch.Tensor:
-        if len(rows) < self._processes:
-            raise InputError(f"{self._processes} processes each need a training and a validation shape")
-        return rows[self._rank :: self._processes]
+        rank, processes = self.process
+        if len(rows) < processes:
+            raise InputError(f"{processes} processes each need a training and a validation shape")
+        return rows[rank::processes]
 
     def _loader(
         self,
@@ -167,11 +175,5 @@ class ShapeData(LightningDataModule):
     ) -> DataLoader[Batch]:
         labels = torch.from_numpy(self.shapes.labels)
         queries = self.queries if augmentation else None
-        return DataLoader(
-            Batches(self.surfaces, labels, rows, geometry, augmentation, seed, self.parts, queries),
-            self.batch_size,
-            drop_last=drop_last,
-            num_workers=self.workers,
-            collate_fn=already_collated,
-            generator=torch.Generator(),  # so that starting the loader leaves the global stream alone
-        )
+        batches = Batches(self.surfaces, labels, rows, geometry, augmentation, seed, self.parts, queries)
+        return self.loader(batches, self.batch_size, drop_last=drop_last)

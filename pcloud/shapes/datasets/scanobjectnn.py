@@ -1,9 +1,12 @@
 """ScanObjectNN's HDF5 release."""
 
+from functools import partial
 from pathlib import Path
 
+from pcloud.core import Source
 from pcloud.errors import InputError
-from pcloud.shapes.datasets.shapes import Shapes
+from pcloud.progress import Track
+from pcloud.shapes.datasets.shapes import Shapes, first_layout
 from pcloud.shapes.datasets.shards import read_shards
 
 CLASSES = (
@@ -11,6 +14,11 @@ CLASSES = (
     *("shelf", "table", "bed", "pillow", "sink", "sofa", "toilet"),
 )
 HARDEST = "objectdataset_augmentedrot_scale75"  # PB_T50_RS, the variant that papers report
+
+
+def read_split(source: Source, split: str, track: Track) -> Shapes | None:
+    """The split of whichever release is there."""
+    return first_layout(source, split, partial(from_shards, variant=source.variant))
 
 
 def from_shards(folder: Path, split: str, variant: str | None = None) -> Shapes | None:

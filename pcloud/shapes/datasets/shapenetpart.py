@@ -5,15 +5,17 @@ As in the papers, the official train and val lists together are the training spl
 
 import json
 from dataclasses import replace
+from functools import partial
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
+from pcloud.core import Source
 from pcloud.core.datasets.locations import read_lines
 from pcloud.errors import InputError
 from pcloud.io import read
 from pcloud.progress import Track, silent
-from pcloud.shapes.datasets.shapes import PartScheme, Shapes
+from pcloud.shapes.datasets.shapes import PartScheme, Shapes, first_layout
 from pcloud.shapes.datasets.shards import listed_shards, read_shards
 
 # In the order of the part ids, 0 to 49. The releases hold only numbers; the names are descriptive.
@@ -39,6 +41,11 @@ SCHEME = PartScheme.numbered(PARTS)
 LISTS = {"train": ("train", "val"), "test": ("test",)}
 
 
+def read_split(source: Source, split: str, track: Track) -> Shapes | None:
+    """The split of whichever release is there."""
+    return first_layout(source, split, from_shards, partial(from_text, track=track))
+
+
 def from_shards(folder: Path, split: str) -> Shapes | None:
     """`{train,val,test}_hdf5_file_list.txt`, `all_object_categories.txt` and shards with `pid`."""
     listing = folder / "all_object_categories.txt"
@@ -58,7 +65,9 @@ def from_text(folder: Path, split: str, track: Track = silent) -> Shapes | None:
         return None
     categories = _categories(listing)
     paths = [path for name in LISTS[split] for path in _listed_files(folder, name)]
-    sources, parts, labels = [], [], []
+    sources = []
+    parts = []
+    labels = []
     for item in track(range(len(paths)), "Reading"):
         path = paths[item]
         if path.parent.name not in categories:

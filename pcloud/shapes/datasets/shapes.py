@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from pcloud.cloud import PointCloud
+from pcloud.core import UNLABELLED, Source
+from pcloud.core.datasets.locations import folders_under
 from pcloud.errors import InputError
 from pcloud.io import read
-
-UNLABELLED = -1
 
 
 @dataclass(frozen=True)
@@ -94,3 +94,14 @@ class Shapes:
         for ids in self.parts:
             digest.update(ids.tobytes())
         return digest.hexdigest()
+
+
+def first_layout(source: Source, split: str, *loaders: Callable[[Path, str], Shapes | None]) -> Shapes | None:
+    """What the first of the loaders finds in the source's folder, or a few levels below it."""
+    for folder, loader in ((own, one) for own in folders_under(source.folder()) for one in loaders):
+        if (shapes := loader(folder, split)) is None:
+            continue
+        if len(shapes) == 0:
+            raise InputError(f"{folder} has no {split} shapes; {source.dataset.where_to_get}")
+        return shapes
+    return None

@@ -33,13 +33,15 @@ def patch_features(surface: Surface, patches: Patches, invariant: bool) -> Featu
     axes too, but their order and signs are chance. It gets lengths and angles, and coordinates with
     the sign taken out, from which it learns much faster.
     """
-    centres, weights = gather(surface.points, patches.centres), patches.weights[..., None]
+    centres = gather(surface.points, patches.centres)
+    weights = patches.weights[..., None]
     offsets = (gather(surface.points, patches.members) - centres[:, :, None]) * (ZOOM * weights)
     planes = gather(surface.planes, patches.members) * weights
     total = weights.sum(2)
     plane = planes.sum(2) / total
     scatter = (offsets.mT @ offsets).flatten(2)[..., PACK] / total
-    radius, outwards = centres.norm(dim=2, keepdim=True), normalize(centres, dim=2, eps=1e-2)
+    radius = centres.norm(dim=2, keepdim=True)
+    outwards = normalize(centres, dim=2, eps=1e-2)
     normals = _outward_normals(plane, outwards)
 
     # Over the centres, which have no padding, and after any augmentation.
@@ -86,15 +88,15 @@ def patch_features(surface: Surface, patches: Patches, invariant: bool) -> Featu
 
 def point_features(queries: Surface, surface: Surface, invariant: bool) -> Float[Tensor, "batch n channels"]:
     """The place and tangent plane of single points on `surface`, for a segmenter."""
-    points, planes = queries.points, queries.planes
+    points = queries.points
     radius = points.norm(dim=2, keepdim=True)
     if not invariant:
-        return torch.cat([3 * points, 4 * points.abs() - 1, 4 * radius - 2, 2 * planes], 2)
+        return torch.cat([3 * points, 4 * points.abs() - 1, 4 * radius - 2, 2 * queries.planes], 2)
     outwards = normalize(points, dim=2, eps=1e-2)
-    whole = planes[..., UNPACK].unflatten(-1, (3, 3))
+    whole = queries.planes[..., UNPACK].unflatten(-1, (3, 3))
     facing = (whole * outwards[..., None] * outwards[..., None, :]).sum((2, 3))[..., None]
     place = [3 * points * _lopsidedness(surface), 4 * points.abs() - 1, 4 * radius - 2]
-    return torch.cat([*place, 2 * planes[..., :3], 2 * facing - 1], 2)
+    return torch.cat([*place, 2 * queries.planes[..., :3], 2 * facing - 1], 2)
 
 
 def pair_features(
@@ -105,7 +107,8 @@ def pair_features(
     squares = (offsets * offsets).sum(2)
     distance = squares.sqrt()
     height = normals @ centres.mT - (normals * centres).sum(2, keepdim=True)
-    slope, facing = height.abs() / (distance + 0.02), normals @ normals.mT
+    slope = height.abs() / (distance + 0.02)
+    facing = normals @ normals.mT
     outwards = normalize(centres, dim=2, eps=1e-2)
     lengths = [2 * distance, 1 / (1 + 20 * squares), 2 * height, 2 * height.mT, 1 / (1 + 40 * height.abs())]
     angles = [slope, slope.mT, facing, facing.abs(), outwards @ outwards.mT]

@@ -25,7 +25,8 @@ def anchor_frame(points: np.ndarray) -> np.ndarray:
     spread = np.einsum("ij,ij->i", points @ (points.T @ points), points) / len(points)
     lean = points @ (points.T @ squares) / len(points)
     preference = 1 + 0.11 * spread + 0.07 * lean
-    rest, axes = points, []
+    rest = points
+    axes = []
     for weight in (0.13, 0.037, 0.0):
         lengths = np.sqrt(np.einsum("ij,ij->i", rest, rest))
         anchor = np.argmax(lengths * preference)

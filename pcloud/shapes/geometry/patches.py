@@ -40,7 +40,8 @@ def patch(surface: Surface, settings: GeometrySettings, generator: torch.Generat
     `generator`, from a random one. Every cloud gets the same number of centres, repeated if it has
     too few points, so its patches do not depend on the rest of the batch.
     """
-    points, stages = surface.points, []
+    points = surface.points
+    stages = []
     lengths: Tensor | None = surface.lengths
     for count, neighbours in zip(settings.centres, settings.neighbours, strict=True):
         if generator is None:
@@ -52,5 +53,6 @@ def patch(surface: Surface, settings: GeometrySettings, generator: torch.Generat
         members = torch.cat([centres[..., None], near.indices], -1)
         weights = torch.nn.functional.pad((near.weights / RIM).clamp(max=1), (1, 0), value=1.0)
         stages.append(Patches(centres, members, weights))
-        points, lengths = gather(points, centres), None
+        points = gather(points, centres)
+        lengths = None
     return Geometry(surface, stages)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal, get_args
 
-from pcloud.errors import InputError, check_choice, check_count
+from pcloud.errors import InputError, check_choice, check_count, check_counts
 from pcloud.ops.knn import Backend, Weighting
 from pcloud.ops.spectral import Signs
 
@@ -42,8 +42,7 @@ class GeometrySettings:
         for name, kind in {"pose": Pose, "backend": Backend, "weighting": Weighting, "signs": Signs}.items():
             check_choice(f"geometry.{name}", getattr(self, name), get_args(kind))
         check_count("geometry.points", self.points, least=2)
-        check_count("geometry.k", self.k)
-        check_count("geometry.m", self.m)
+        check_counts("geometry.", k=self.k, m=self.m)
         if not self.centres or len(self.centres) != len(self.neighbours):
             raise InputError("geometry.centres and geometry.neighbours each need one number per stage")
         for centres, neighbours in zip(self.centres, self.neighbours, strict=True):

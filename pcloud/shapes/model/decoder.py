@@ -8,7 +8,8 @@ from torch import Tensor, nn
 from pcloud.nn.context import Context
 from pcloud.nn.encoding import make_encoding
 
-HEADS, KEY_WIDTH = 3, 16
+HEADS = 3
+KEY_WIDTH = 16
 REACH = (40.0, 20.0, 8.0)  # how fast each head's score first falls with distance, in radii of the shape
 ZOOM = 8.0
 
@@ -56,10 +57,12 @@ class PointDecoder(nn.Module):
             for part in (self.query(points), self.key(tokens) * KEY_WIDTH**-0.5, self.value(tokens))
         )
         if self.encoding is not None:
-            queries, keys = self.encoding.turn(queries, own), self.encoding.turn(keys, context)
+            queries = self.encoding.apply_rotary(queries, own)
+            keys = self.encoding.apply_rotary(keys, context)
         scores = queries @ keys.mT
 
-        places, centres = own.get("positions")[:, None], context.get("positions")[:, None]
+        places = own.get("positions")[:, None]
+        centres = context.get("positions")[:, None]
         with torch.autocast(places.device.type, enabled=False):
             # Rounded off at zero, where the root would magnify the product's rounding.
             distances = (torch.cdist(places, centres).square() + 1e-3).sqrt()

@@ -5,8 +5,7 @@ from torch import Tensor, nn
 
 from pcloud.nn.norm import BatchNorm
 from pcloud.ops import max_over_members, pooled_mlp
-from pcloud.shapes.geometry import Patches
-from pcloud.shapes.geometry.surface import gather
+from pcloud.shapes.geometry import Patches, gather
 
 
 class NeighbourEmbedding(nn.Module):

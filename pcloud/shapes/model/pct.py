@@ -1,20 +1,22 @@
 """The point cloud transformer (PCT, arXiv 2012.09688): its encoder, and the shape classifier."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from pcloud.errors import InputError, check_count
+from pcloud.core import Description, Network
+from pcloud.core.network import linear_weights
+from pcloud.errors import InputError, check_count, check_counts
 from pcloud.nn import Block, Context
+from pcloud.nn.attention.base import AttentionOptions
 from pcloud.nn.graph_context import with_graph
 from pcloud.nn.norm import BatchNorm
 from pcloud.ops import knn_graph, max_over_members
-from pcloud.shapes.geometry import Geometry, GeometrySettings
+from pcloud.shapes.geometry import Geometry, GeometrySettings, gather
 from pcloud.shapes.geometry.features import CHANNELS, PAIR_CHANNELS, pair_features, patch_features
-from pcloud.shapes.geometry.surface import gather
 from pcloud.shapes.model.embedding import GroupEmbedding, NeighbourEmbedding
 
 PLACE_WIDTH = 64
@@ -46,6 +48,7 @@ class PctSettings:
         key_width: channels of each head's queries and keys. By default they are as wide as its values.
         top_k: the keys that each query attends to, for "kmip".
         hops: how many edges away a token sees, for "window".
+        attention_options: those of an attention kind that a plugin has registered.
     """
 
     encoding: str = "wire"
@@ -66,10 +69,10 @@ class PctSettings:
     key_width: int | None = None
     top_k: int = 10
     hops: int = 2
+    attention_options: AttentionOptions = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        check_count("network.width", self.width)
-        check_count("network.depth", self.depth)
+        check_counts("network.", width=self.width, depth=self.depth)
         for width in (self.pooled, *self.head, *(width for stage in self.embedding for width in stage)):
             check_count("each width in network.embedding, pooled and head", width)
         if not (self.use_neighbours or self.use_position):
@@ -86,12 +89,14 @@ class Tokeniser(nn.Module):
                 f"network.embedding needs a [hidden, output] pair for each of the {len(geometry.centres)} "
                 f"stages in geometry.centres, not {settings.embedding}"
             )
-        self.settings, self.invariant = settings, geometry.pose == "invariant"
+        self.settings = settings
+        self.invariant = geometry.pose == "invariant"
         members, shape, place = CHANNELS[geometry.pose]
         hidden, width = settings.embedding[0]
         self.members = NeighbourEmbedding(members, hidden, width) if settings.use_neighbours else None
-        self.place = nn.Linear(shape * settings.use_neighbours + place * settings.use_position, PLACE_WIDTH)
-        width = width * settings.use_neighbours + PLACE_WIDTH
+        inputs = (shape if settings.use_neighbours else 0) + (place if settings.use_position else 0)
+        self.place = nn.Linear(inputs, PLACE_WIDTH)
+        width = PLACE_WIDTH + (width if settings.use_neighbours else 0)
         self.groups = nn.ModuleList()
         for hidden, out in settings.embedding[1:]:
             self.groups.append(GroupEmbedding(width, hidden, out))
@@ -103,17 +108,20 @@ class Tokeniser(nn.Module):
         rows = first.centres
         with torch.autocast(rows.device.type, enabled=False):
             features = patch_features(surface, first, self.invariant)
-        given = [features.shape] * self.settings.use_neighbours + [
-            features.place
-        ] * self.settings.use_position
-        tokens, normals = self.place(torch.cat(given, 2)).relu(), features.normals
+        given = [features.shape] if self.settings.use_neighbours else []
+        given += [features.place] if self.settings.use_position else []
+        tokens = self.place(torch.cat(given, 2)).relu()
+        normals = features.normals
         if self.members is not None:
             tokens = torch.cat([self.members(features.members), tokens], 2)
         for group, patches in zip(self.groups, later, strict=True):
-            tokens, normals = group(tokens, patches), gather(normals, patches.centres)
+            tokens = group(tokens, patches)
+            normals = gather(normals, patches.centres)
             rows = rows.gather(1, patches.centres)
 
-        tokens, positions, pairs = self.join(tokens), gather(surface.points, rows), None
+        tokens = self.join(tokens)
+        positions = gather(surface.points, rows)
+        pairs = None
         if self.settings.relations:
             with torch.autocast(rows.device.type, enabled=False):
                 pairs = pair_features(positions, normals, tokens.dtype)
@@ -128,12 +136,16 @@ class Encoded(NamedTuple):
     pooled: Float[Tensor, "batch channels"]
 
 
-class PctEncoder(nn.Module):
+class PctEncoder(Network):
     """Patches become tokens, pass through transformer blocks, and are pooled."""
+
+    settings: PctSettings
+    geometry: GeometrySettings
 
     def __init__(self, settings: PctSettings, geometry: GeometrySettings) -> None:
         super().__init__()
-        self.settings, self.geometry = settings, geometry
+        self.settings = settings
+        self.geometry = geometry
         self.tokeniser = Tokeniser(settings, geometry)
         self.blocks = nn.ModuleList(
             Block(
@@ -144,10 +156,11 @@ class PctEncoder(nn.Module):
                 m=geometry.m,
                 wire_scale=settings.wire_scale,
                 expansion=settings.expansion,
-                pair_channels=PAIR_CHANNELS * settings.relations,
+                pair_channels=PAIR_CHANNELS if settings.relations else 0,
                 key_width=settings.key_width,
                 top_k=settings.top_k,
                 hops=settings.hops,
+                attention_options=settings.attention_options,
             )
             for _ in range(settings.depth)
         )
@@ -159,7 +172,8 @@ class PctEncoder(nn.Module):
     def encode(self, geometry: Geometry) -> Encoded:
         """The tokens after the blocks, and their maximum and mean."""
         tokens, context = self.tokeniser(geometry)
-        positions, outputs = context.get("positions"), []
+        positions = context.get("positions")
+        outputs = []
         context = with_graph(context, self.blocks, lambda: knn_graph(positions, TOKEN_NEIGHBOURS))
         for block in self.blocks:
             tokens = block(tokens, context)
@@ -169,7 +183,6 @@ class PctEncoder(nn.Module):
         return Encoded(tokens, context, torch.cat([max_over_members(wide), wide.sum(1) / wide.shape[1]], 1))
 
     def hidden_matrices(self) -> list[Tensor]:
-        """The weights that neither read raw features nor give the answer: Muon's share."""
         members = self.tokeniser.members
         inner = linear_weights(self.tokeniser.groups, self.tokeniser.join, self.blocks, self.widen)
         return inner + ([members.second.weight] if members else [])
@@ -178,9 +191,16 @@ class PctEncoder(nn.Module):
 class PctClassifier(PctEncoder):
     """An MLP turns the pooled tokens into class logits."""
 
+    architecture = "pct-classifier"
+
     def __init__(self, settings: PctSettings, geometry: GeometrySettings, classes: int) -> None:
         super().__init__(settings, geometry)
         self.head = pooled_head(settings, classes)
+
+    @classmethod
+    def from_description(cls, description: Description) -> Self:
+        settings = PctSettings(**description["network"])
+        return cls(settings, GeometrySettings(**description["geometry"]), len(description["classes"]))
 
     @property
     def output(self) -> nn.Module:
@@ -199,8 +219,3 @@ def pooled_head(settings: PctSettings, outputs: int) -> nn.Sequential:
         head.extend([nn.Linear(width, hidden), BatchNorm(hidden), nn.ReLU(), nn.Dropout(settings.dropout)])
         width = hidden
     return head.append(nn.Linear(width, outputs))
-
-
-def linear_weights(*parts: nn.Module) -> list[Tensor]:
-    """The matrices of all the linear layers within `parts`."""
-    return [layer.weight for part in parts for layer in part.modules() if isinstance(layer, nn.Linear)]

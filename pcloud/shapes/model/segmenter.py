@@ -1,16 +1,19 @@
 """The point cloud transformer as a part segmenter."""
 
 from collections.abc import Sequence
+from typing import Self
 
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor, nn
 
+from pcloud.core import Description
+from pcloud.core.network import linear_weights
 from pcloud.nn import Context
 from pcloud.shapes.geometry import Geometry, GeometrySettings, Surface
 from pcloud.shapes.geometry.features import POINT_CHANNELS, point_features
 from pcloud.shapes.model.decoder import PointDecoder
-from pcloud.shapes.model.pct import Encoded, PctEncoder, PctSettings, linear_weights, pooled_head
+from pcloud.shapes.model.pct import Encoded, PctEncoder, PctSettings, pooled_head
 
 
 class PctSegmenter(PctEncoder):
@@ -25,6 +28,7 @@ class PctSegmenter(PctEncoder):
         categories: each category's parts, as positions among them. If empty, one category has all.
     """
 
+    architecture = "pct-segmenter"
     allowed: Tensor
 
     def __init__(
@@ -39,7 +43,9 @@ class PctSegmenter(PctEncoder):
             [[part in own for part in range(parts)] for own in categories or [range(parts)]]
         )
         self.register_buffer("allowed", allowed, persistent=False)
-        width, self.invariant = settings.width, geometry.pose == "invariant"
+        self.categories: dict[str, list[int]] = {}  # the same by name and part id, as a model file has them
+        width = settings.width
+        self.invariant = geometry.pose == "invariant"
         self.summarise = pooled_head(settings, width)
         self.recognise = nn.Linear(width, len(allowed))
         self.category = nn.Parameter(torch.zeros(len(allowed), width))
@@ -48,6 +54,32 @@ class PctSegmenter(PctEncoder):
         self.decoder = PointDecoder(width, settings.encoding, geometry.m, settings.wire_scale, self.invariant)
         self.norm = nn.LayerNorm(width)
         self.output = nn.Linear(width, parts)
+
+    @classmethod
+    def of_parts(
+        cls,
+        settings: PctSettings,
+        geometry: GeometrySettings,
+        ids: list[int],
+        categories: dict[str, list[int]],
+    ) -> Self:
+        """A segmenter whose outputs follow the order of the part `ids` and of the named `categories`."""
+        positions = [[ids.index(part) for part in parts] for parts in categories.values()]
+        network = cls(settings, geometry, len(ids), positions)
+        network.categories = categories
+        return network
+
+    @classmethod
+    def from_description(cls, description: Description) -> Self:
+        return cls.of_parts(
+            PctSettings(**description["network"]),
+            GeometrySettings(**description["geometry"]),
+            [label for label, _ in description["classes"]],
+            dict(description.get("categories", [])),
+        )
+
+    def extras(self) -> Description:
+        return {"categories": list(self.categories.items())}
 
     def encode(self, geometry: Geometry) -> Encoded:
         """The tokens and a summary of the whole, both of the decoder's width."""

@@ -9,9 +9,8 @@ from pcloud.cloud import PointCloud
 from pcloud.core.invariance.transforms import rotate
 from pcloud.errors import InputError
 from pcloud.progress import Track, silent
-from pcloud.shapes.datasets.shapes import Shapes
+from pcloud.shapes import Classifier, Shapes
 from pcloud.shapes.geometry import describe, prepare
-from pcloud.shapes.predictor.classifier import Classifier
 
 BATCH = 32
 

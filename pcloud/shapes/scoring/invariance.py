@@ -8,8 +8,7 @@ import scipy.sparse
 from pcloud.cloud import PointCloud
 from pcloud.core.invariance.observation import Observation
 from pcloud.shapes.geometry import describe, prepare
-from pcloud.shapes.predictor.classifier import Classifier
-from pcloud.shapes.predictor.segmenter import Segmenter
+from pcloud.shapes.predictor import Classifier, Segmenter
 
 
 def observe(model: Classifier | Segmenter, up: str | None = None) -> Callable[[np.ndarray], Observation]:

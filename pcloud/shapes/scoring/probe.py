@@ -18,25 +18,19 @@ from torch import Tensor, nn
 
 from pcloud import ops
 from pcloud.cloud import PointCloud
-from pcloud.core.attention import disrupt, record_attention
-from pcloud.core.attention.diagnosis import Attended, Outcome, untrained
-from pcloud.core.seeds import mix_seeds
+from pcloud.core import mix_seeds
+from pcloud.core.attention import Attended, Outcome, disrupt, record_attention
 from pcloud.geometry.meshes import sample_surface
 from pcloud.nn import Context
 from pcloud.nn.graph_context import with_graph
 from pcloud.progress import Track
-from pcloud.shapes.datasets.shapes import Shapes
-from pcloud.shapes.geometry import GeometrySettings, Surface, describe, patch, prepare
-from pcloud.shapes.geometry.surface import Description
+from pcloud.shapes import Classifier, Segmenter, Shapes, score, score_parts
+from pcloud.shapes.geometry import Description, GeometrySettings, Surface, describe, patch, prepare
 from pcloud.shapes.model.pct import TOKEN_NEIGHBOURS, PctEncoder
-from pcloud.shapes.predictor.classifier import Classifier
-from pcloud.shapes.predictor.segmenter import Segmenter
-from pcloud.shapes.scoring.classification import score
-from pcloud.shapes.scoring.segmentation import score_parts
 
 
 class ShapeProbe:
-    """A `Probe` of `model` on `shapes`, against `other` or else against the same network untrained.
+    """A `Probe` of `model` on `shapes`, against `other`.
 
     The other model is given the same points and the same centres, in its own pose.
     """
@@ -45,22 +39,23 @@ class ShapeProbe:
         self,
         model: Classifier | Segmenter,
         shapes: Shapes,
-        other: Classifier | Segmenter | None = None,
+        other: Classifier | Segmenter,
         seed: int = 0,
     ) -> None:
-        self.model, self.shapes, self.seed = model, shapes, seed
-        own = model.geometry
-        build = partial(PctEncoder, model.network.settings, own)
-        self.other = other.network if other else untrained(build, seed, model.device)
-        theirs, tokens = (other or model).geometry, own.centres[-1]
-        centres = [*(max(earlier, tokens) for earlier in theirs.centres[:-1]), tokens]
-        self.other_geometry = replace(theirs, points=own.points, centres=centres)
+        self.model = model
+        self.shapes = shapes
+        self.seed = seed
+        self.other = other.network
+        tokens = model.geometry.centres[-1]
+        centres = [*(max(earlier, tokens) for earlier in other.geometry.centres[:-1]), tokens]
+        self.other_geometry = replace(other.geometry, points=model.geometry.points, centres=centres)
 
     def __len__(self) -> int:
         return len(self.shapes)
 
     def attend(self, item: int) -> list[Attended]:
-        settings, cloud = self.model.geometry, self.shapes.cloud(item)
+        settings = self.model.geometry
+        cloud = self.shapes.cloud(item)
         samples = sample_surface(cloud, settings.points)
         cloud = PointCloud(cloud.points[cloud.finite] if samples is None else samples)
         points, rows, _ = prepare(cloud, settings, self.shapes.up)
@@ -88,7 +83,8 @@ class ShapeProbe:
 
 def _attend(network: PctEncoder, surface: Surface, settings: GeometrySettings) -> tuple[list[Tensor], Tensor]:
     """Each block's attention, and the point at the centre of each token."""
-    geometry, centres = patch(surface, settings), torch.arange(settings.points)
+    geometry = patch(surface, settings)
+    centres = torch.arange(settings.points)
     for stage in geometry.stages:
         centres = centres[stage.centres[0]]
     with record_attention(network) as layers:
@@ -99,7 +95,8 @@ def _attend(network: PctEncoder, surface: Surface, settings: GeometrySettings) -
 @contextmanager
 def _disrupted(model: Classifier | Segmenter, grade: str, seed: int) -> Iterator[Classifier | Segmenter]:
     """The model as it would be on damaged graphs. Its points, patches and tangent planes stay whole."""
-    settings, blocks = model.geometry, model.network.blocks
+    settings = model.geometry
+    blocks = model.network.blocks
     clouds, tokens = (map(partial(mix_seeds, seed, stream), count()) for stream in range(2))
 
     def probabilities(given: Surface | Description, *rest: Any) -> Any:

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from pcloud.core import UNLABELLED
 from pcloud.errors import InputError
 from pcloud.progress import Track, silent
-from pcloud.shapes.datasets.shapes import UNLABELLED, PartScheme, Shapes
-from pcloud.shapes.predictor.segmenter import Segmenter
+from pcloud.shapes import PartScheme, Segmenter, Shapes
 from pcloud.shapes.scoring.classification import posed
 
 
@@ -105,7 +105,8 @@ def score_parts(
 
     named = bool(model.categories and shapes.scheme.categories)
     categories = [shapes.classes[label] if named else None for label in shapes.labels]
-    chosen, predicted = [], []
+    chosen = []
+    predicted = []
     for item in track(range(len(shapes)), "Scoring"):
         cloud = posed(shapes, item, seed if rotated else None)
         result = model.predict(cloud, None if infer_category else categories[item], up=shapes.up)
@@ -120,13 +121,16 @@ def _match(shapes: Shapes, model: Segmenter) -> list[int]:
     """The position of each of the data's parts among the model's."""
     assert shapes.scheme is not None
     present = {label for ids in shapes.parts for label in np.unique(ids).tolist()}
-    ids, names, rows, unknown = list(model.names), list(model.names.values()), [], []
+    ids = list(model.names)
+    names = list(model.names.values())
+    rows = []
+    unknown = []
     for label, name in shapes.scheme.names.items():
         if label in ids and name in (model.names[label], str(label)):
             rows.append(ids.index(label))
         else:
             rows.append(names.index(name) if name in names else UNLABELLED)
-            unknown += [f"{label} ({name})"] * (name not in names and label in present)
+            unknown += [f"{label} ({name})"] if name not in names and label in present else []
     if unknown:
         raise InputError(
             f"the model does not know {len(unknown)} of the data's parts, such as {unknown[0]}; "

@@ -1,45 +1,35 @@
 """What `pcloud eval rollout` does with a visual model."""
 
-from __future__ import annotations
-
 from argparse import Namespace
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from pcloud.core.terminal import track
-from pcloud.dynamics.commands.evaluate import choose_horizon, set_up, source
-from pcloud.dynamics.report.horizon import draw_video_horizon
-from pcloud.errors import InputError
-from pcloud.io.rgbd import open_videos
-from pcloud.video.report.animation import draw_comparison, draw_new_view
+from pcloud.core import Summary, track
+from pcloud.dynamics.commands.evaluate import choose_horizon, open_split
+from pcloud.video.predictor import VisualDynamicsModel
+from pcloud.video.report.pictures import draw_comparison, draw_new_view, draw_video_horizon
 from pcloud.video.scoring.images import STEPS, score_videos
 from pcloud.video.scoring.rollout import VideoRollout, VisualDynamics, forecast
 from pcloud.video.scoring.viewpoints import orbit
 
-if TYPE_CHECKING:
-    from pcloud.video.predictor import VisualSimulator
 
-
-def video_score(model: VisualSimulator, options: Namespace, stem: Path) -> dict[str, Any]:
+def rollout(model: VisualDynamicsModel, options: Namespace, stem: Path) -> Summary:
     """The figures for one split. Curves, and two animations of one video, are left beside `stem`."""
-    for flag, given in {"--moved": options.moved, "--data.up": options.up}.items():
-        if given is not None:
-            raise InputError(f"{flag} is for models of particles, and {options.model} predicts images")
-    if options.root is None:
-        raise InputError("pass --data.root, a folder of videos; pcloud simulate --cameras 2 records some")
-    model.geometry = replace(model.geometry, **set_up(options))
-    videos = open_videos(options.root, options.split, track=track)
-    start, steps = choose_horizon(model, videos, videos.lengths, options, STEPS)
+    set_up = {name: getattr(options, name) for name in ("table", "within", "slack")}
+    model.geometry = replace(
+        model.geometry, **{name: value for name, value in set_up.items() if value is not None}
+    )
+    facts, videos = open_split(model, options, "videos")
+    start, steps = choose_horizon(model, videos, options, STEPS)
     shown: list[VideoRollout] = []
 
-    def watch(rollout: VideoRollout) -> None:
+    def watch(found: VideoRollout) -> None:
         """Keep the one in which most truly changes. Choosing by error would flatter the model."""
-        wanted = rollout.prediction is not None and options.show in (None, rollout.name)
-        if wanted and (not shown or rollout.changed.sum() > shown[0].changed.sum()):
-            shown[:] = [rollout]
+        wanted = found.prediction is not None and options.show in (None, found.name)
+        if wanted and (not shown or found.changed.sum() > shown[0].changed.sum()):
+            shown[:] = [found]
 
     result = score_videos(
         model, videos, start=start, steps=steps, most=options.episodes, watch=watch, track=track
@@ -55,14 +45,14 @@ def video_score(model: VisualSimulator, options: Namespace, stem: Path) -> dict[
     paths = {"curves": curves, "animation": animation, "viewpoint": view}
     files = {name: str(path) for name, path in paths.items() if path.exists()}
     name = shown[0].name if shown else None
-    return {**source(videos.path, options), **result.summary(), "shown": name, "files": files}
+    return {**facts, **result.summary(), "shown": name, "files": files}
 
 
-def _new_view(model: VisualDynamics, rollout: VideoRollout) -> np.ndarray | None:
+def _new_view(model: VisualDynamics, found: VideoRollout) -> np.ndarray | None:
     """(T, 2, H, W, 3): the prediction along an orbit, and from its end."""
-    if not rollout.past.depths[-1].any():
+    if not found.past.depths[-1].any():
         return None
-    script = rollout.truth.robot[1:]
-    path, lens = orbit(rollout.past, len(script))
+    script = found.truth.robot[1:]
+    path, lens = orbit(found.past, len(script))
     poses = np.stack(np.broadcast_arrays(path, path[-1]), axis=1)
-    return forecast(model, rollout.past, script, poses, np.stack([lens, lens]), track=track).colors
+    return forecast(model, found.past, script, poses, np.stack([lens, lens]), track=track).colors

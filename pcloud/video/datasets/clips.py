@@ -11,18 +11,17 @@ from torch import Tensor
 
 from pcloud.errors import InputError
 from pcloud.io.rgbd import Video
-from pcloud.ops import Pictures
-from pcloud.video.geometry import Sight, SightSettings, see
-from pcloud.video.geometry.inputs import moved_poses
+from pcloud.ops import RenderOutput
+from pcloud.video.geometry import RgbdInputs, RgbdSettings, moved_poses, preprocess
 
 
 class Clip(NamedTuple):
     """Two frames, what the robot and the cameras do next, and what those then see."""
 
-    sight: Sight
+    inputs: RgbdInputs
     script: Float[Tensor, "steps robot 3"]
     poses: Float[Tensor, "steps cameras 4 4"]
-    truth: Pictures  # steps * cameras of them
+    truth: RenderOutput  # steps * cameras of them
 
 
 @dataclass
@@ -47,21 +46,21 @@ class ClipAugmentation:
 
     def __call__(self, video: Video, random: np.random.Generator) -> Video:
         """A video of the same events."""
-        world, colors, depths, intrinsics, poses = (
-            np.eye(4),
-            video.colors,
-            video.depths,
-            video.intrinsics,
-            video.poses,
-        )
+        world = np.eye(4)
+        colors = video.colors
+        depths = video.depths
+        intrinsics = video.intrinsics
+        poses = video.poses
         world[:3, :3] = Rotation.from_euler(
             "z", random.uniform(-1, 1) * self.heading, degrees=True
         ).as_matrix()
         if self.mirror and random.random() < 0.5:
             world[0] *= -1
             flip = np.array([[-1, 0, depths.shape[3] - 1], [0, 1, 0], [0, 0, 1]])
-            colors, depths = colors[:, :, :, ::-1], depths[..., ::-1]
-            intrinsics, poses = flip @ intrinsics * [-1, 1, 1], poses * [-1, 1, 1, 1]
+            colors = colors[:, :, :, ::-1]
+            depths = depths[..., ::-1]
+            intrinsics = flip @ intrinsics * [-1, 1, 1]
+            poses = poses * [-1, 1, 1, 1]
         colors = colors.take(random.permutation(3), 4) if self.recolor else colors
         if random.random() < 1 / 3:
             depths = depths.copy()
@@ -69,21 +68,22 @@ class ClipAugmentation:
         return Video(colors, depths, intrinsics, world @ poses, video.robot @ world[:3, :3].T, dt=video.dt)
 
 
-def make_clip(video: Video, settings: SightSettings) -> Clip:
+def make_clip(video: Video, settings: RgbdSettings) -> Clip:
     """From a video's first two frames to its others, thinned to `settings.size`."""
     if (stride := settings.stride(*video.depths.shape[2:])) > 1:
-        some, lenses = np.s_[:, :, ::stride, ::stride], video.intrinsics / [[stride], [stride], [1]]
+        some = np.s_[:, :, ::stride, ::stride]
+        lenses = video.intrinsics / [[stride], [stride], [1]]
         video = replace(
             video, colors=video.colors[some], depths=video.depths[some], intrinsics=lenses, kinds=None
         )
-    sight = see(video[:2], settings)
+    inputs = preprocess(video[:2], settings)
     parts = (
-        video.robot[2:] - sight.origin,
-        moved_poses(video.poses[2:], sight.origin),
+        video.robot[2:] - inputs.origin,
+        moved_poses(video.poses[2:], inputs.origin),
         video.colors[2:],
         video.depths[2:],
     )
     script, poses, colors, depths = (
         torch.from_numpy(np.array(part, np.float32, order="C")) for part in parts
     )
-    return Clip(sight, script, poses, Pictures(colors.flatten(0, 1).div_(255), depths.flatten(0, 1)))
+    return Clip(inputs, script, poses, RenderOutput(colors.flatten(0, 1).div_(255), depths.flatten(0, 1)))

@@ -1,6 +1,6 @@
-"""The Geometry of two RGB-D frames: which pixels are things, which are the robot, and what lies behind."""
+"""The Geometry of two RGB-D frames: which pixels are objects, which are the robot, and what lies behind."""
 
-from pcloud.video.geometry.inputs import Sight, see
-from pcloud.video.geometry.settings import SightSettings
+from pcloud.video.geometry.inputs import IMAGE_CHANNELS, Cameras, RgbdInputs, moved_poses, preprocess
+from pcloud.video.geometry.settings import RgbdSettings
 
-__all__ = ["Sight", "SightSettings", "see"]
+__all__ = ["IMAGE_CHANNELS", "Cameras", "RgbdInputs", "RgbdSettings", "moved_poses", "preprocess"]

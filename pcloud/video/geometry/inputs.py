@@ -12,14 +12,15 @@ from pcloud.errors import InputError
 from pcloud.geometry.voxels import voxelise
 from pcloud.io.episodes import DRIVEN, FREE, STATIC
 from pcloud.io.rgbd import Video
-from pcloud.ops import Pictures, project_points
-from pcloud.video.geometry.matching import look_back, skin
-from pcloud.video.geometry.settings import SightSettings
-from pcloud.video.geometry.surfaces import Surfaces, backdrop, hues_of, sort_pixels
+from pcloud.io.rgbd.lifting import unproject
+from pcloud.ops import RenderOutput, project_points
+from pcloud.video.geometry.matching import match_previous, skin
+from pcloud.video.geometry.settings import RgbdSettings
+from pcloud.video.geometry.surfaces import Surfaces, backdrop, hues_of, segment_pixels
 from pcloud.video.geometry.tables import find_table
 
 IMAGE_CHANNELS = 7
-TALL = 0.05  # the height of a typical thing
+TALL = 0.05  # the height of a typical object
 GROUND = 1.6  # the scenery is kept at this many times `spacing`
 BEHIND = 0.01  # a point this far behind a pixel is hidden by it
 
@@ -31,46 +32,40 @@ class Cameras(NamedTuple):
     poses: Float[Tensor, "cameras 4 4"]
 
 
-class Things(NamedTuple):
+class ObjectPixels(NamedTuple):
     """What is known of each free pixel."""
 
-    cells: Int[Tensor, "free 2"]  # its place in `Sight.images`, and that of its match in the frame before
+    cells: Int[
+        Tensor, "free 2"
+    ]  # its place in `RgbdInputs.images`, and that of its match in the frame before
     offsets: Float[Tensor, "free 3"]  # from that match
     shifts: Float[Tensor, "free 3"]  # its patch's last step
     hues: Float[Tensor, "free 3"]
 
 
-class Dots(NamedTuple):
+class Splats(NamedTuple):
     """The pixels that can move: the free ones, then the robot's."""
 
-    pixels: Int[Tensor, " dots"]  # in the flattened last frame
-    points: Float[Tensor, "dots 3"]
-    colors: Float[Tensor, "dots 3"]
-    widths: Float[Tensor, " dots"]
-    shown: Bool[Tensor, "cameras dots"]  # a camera needs its own, and those that it cannot see yet
+    pixels: Int[Tensor, " splats"]  # in the flattened last frame
+    points: Float[Tensor, "splats 3"]
+    colors: Float[Tensor, "splats 3"]
+    widths: Float[Tensor, " splats"]
+    shown: Bool[Tensor, "cameras splats"]  # a camera needs its own, and those that it cannot see yet
     anchors: Int[Tensor, "driven k"]  # the robot's points that one of its pixels follows
     weights: Float[Tensor, "driven k"]
 
 
-class Sight(NamedTuple):
+class RgbdInputs(NamedTuple):
     """Positions are taken from `origin`, so that float32 holds them."""
 
     origin: Float[np.ndarray, "3"]
     cameras: Cameras
     images: Float[Tensor, "2 cameras height width channels"]  # thinned, for the U-Net
-    things: Things
-    dots: Dots
+    objects: ObjectPixels
+    splats: Splats
     robot: Float[Tensor, "2 robot 3"]
     ground: Float[Tensor, "static 3"]  # the scenery, thinned
-    backdrop: Pictures  # the last frame without its dots
-
-
-def lift(depths: np.ndarray, intrinsics: np.ndarray, poses: np.ndarray) -> np.ndarray:
-    """(C, H, W, 3) points of (C, H, W) depths."""
-    rows, columns = np.indices(depths.shape[1:], np.float32)
-    pixels = np.stack([columns, rows, np.ones_like(rows)], 2).reshape(-1, 3)
-    rays = pixels @ (poses[:, :3, :3] @ np.linalg.inv(intrinsics)).transpose(0, 2, 1).astype(np.float32)
-    return rays.reshape(*depths.shape, 3) * depths[..., None] + poses[:, None, None, :3, 3].astype(np.float32)
+    backdrop: RenderOutput  # the last frame without its splats
 
 
 def moved_poses(poses: np.ndarray, origin: np.ndarray) -> np.ndarray:
@@ -80,7 +75,7 @@ def moved_poses(poses: np.ndarray, origin: np.ndarray) -> np.ndarray:
     return poses
 
 
-def see(video: Video, settings: SightSettings) -> Sight:
+def preprocess(video: Video, settings: RgbdSettings) -> RgbdInputs:
     """The Geometry of a video's last two frames.
 
     Raises:
@@ -90,30 +85,36 @@ def see(video: Video, settings: SightSettings) -> Sight:
         raise InputError(f"a visual model needs two frames to start from, not {len(video)}")
     if not video.robot.shape[1]:
         raise InputError("the video has no robot points, through which a visual model takes the action")
-    colors, depths, origin = video.colors[-2:], video.depths[-2:], video.robot[-1].mean(0, dtype=np.float64)
-    poses, robot = moved_poses(video.poses[-2:], origin), video.robot[-2:] - origin
-    points = [lift(depths[frame], video.intrinsics, poses[frame]) for frame in (0, 1)]
+    colors = video.colors[-2:]
+    depths = video.depths[-2:]
+    origin = video.robot[-1].mean(0, dtype=np.float64)
+    poses = moved_poses(video.poses[-2:], origin)
+    robot = video.robot[-2:] - origin
+    points = [unproject(depths[frame], video.intrinsics, poses[frame]) for frame in (0, 1)]
     widths = depths / video.intrinsics[:, :1, :1].astype(np.float32)
     if settings.table is not None:
         settings = replace(settings, table=settings.table - origin[2])
     table = find_table(points[1], depths[1] > 0, poses[1, :, :3, 3], settings)
     before, now = (
-        sort_pixels(*frame, table, settings) for frame in zip(points, widths, colors, robot, strict=True)
+        segment_pixels(*frame, table, settings) for frame in zip(points, widths, colors, robot, strict=True)
     )
 
     free, driven = (np.flatnonzero(now.kinds == kind) for kind in (FREE, DRIVEN))
-    pixels, cameras = np.r_[free, driven], Cameras(_tensor(video.intrinsics), _tensor(poses[1]))
-    places, tints = now.points.reshape(-1, 3)[pixels], colors[1].reshape(-1, 3)[pixels] / np.float32(255)
+    pixels = np.r_[free, driven]
+    cameras = Cameras(_tensor(video.intrinsics), _tensor(poses[1]))
+    places = now.points.reshape(-1, 3)[pixels]
+    tints = colors[1].reshape(-1, 3)[pixels] / np.float32(255)
     own = np.arange(depths.shape[1])[:, None] == pixels // depths[0, 0].size
     shown = own | _hidden(places, depths[1], cameras, outside=True)
-    dots = pixels, places, tints, widths[1].ravel()[pixels], shown, *skin(places[len(free) :], robot[1])
+    splats = pixels, places, tints, widths[1].ravel()[pixels], shown, *skin(places[len(free) :], robot[1])
 
     stride = settings.stride(*depths.shape[2:])
-    places, hues = places[: len(free)], hues_of(tints[: len(free)], settings)
+    places = places[: len(free)]
+    hues = hues_of(tints[: len(free)], settings)
     earlier = np.flatnonzero(before.kinds == FREE)
     past = before.points.reshape(-1, 3)[earlier], hues_of(colors[0].reshape(-1, 3)[earlier] / 255, settings)
     covered = _hidden(places, depths[0] * (before.kinds == DRIVEN), cameras._replace(poses=_tensor(poses[0])))
-    rows, *steps = look_back(
+    rows, *steps = match_previous(
         (places, hues), past, now.patches.ravel()[free], ~(covered & own[:, : len(free)]).any(0)
     )
     matches = np.stack([free + depths[0].size, np.where(rows < 0, free, np.r_[earlier, 0][rows])], 1)
@@ -124,17 +125,17 @@ def see(video: Video, settings: SightSettings) -> Sight:
 
     far_colors, far_depths = backdrop(now, colors[1], depths[1], poses[1, :, :3, 3], table)
     few = far_depths[:, :: 2 * stride, :: 2 * stride]
-    ground = lift(few, video.intrinsics / [[2 * stride], [2 * stride], [1]], poses[1])[few > 0]
+    ground = unproject(few, video.intrinsics / [[2 * stride], [2 * stride], [1]], poses[1])[few > 0]
     ground = ground[np.linalg.norm(ground, axis=1) < settings.within]
-    return Sight(
+    return RgbdInputs(
         origin,
         cameras,
         _tensor(images),
-        Things(*map(_tensor, (cells, *steps, hues))),
-        Dots(*map(_tensor, dots)),
+        ObjectPixels(*map(_tensor, (cells, *steps, hues))),
+        Splats(*map(_tensor, splats)),
         _tensor(robot),
         _tensor(voxelise(ground, GROUND * settings.spacing).centres if len(ground) else ground),
-        Pictures(_tensor(far_colors) / 255, _tensor(far_depths)),
+        RenderOutput(_tensor(far_colors) / 255, _tensor(far_depths)),
     )
 
 
@@ -160,7 +161,7 @@ def _hidden(points: np.ndarray, depths: np.ndarray, cameras: Cameras, outside: b
 
 
 def _images(surfaces: Surfaces, colors: np.ndarray, depths: np.ndarray, stride: int) -> np.ndarray:
-    """Colour, height, and whether a pixel is a thing, scenery with a depth, or the robot."""
+    """Colour, height, and whether a pixel is an object, scenery with a depth, or the robot."""
     some = np.s_[:, ::stride, ::stride]
     images = np.empty((*depths[some].shape, IMAGE_CHANNELS), np.float32)
     images[..., :3] = colors[some] * np.float32(2 / 255) - 1

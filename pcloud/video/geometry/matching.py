@@ -1,16 +1,16 @@
-"""Relate points that nobody tracked: things' pixels to the frame before, and the robot's to its points."""
+"""Relate points that nobody tracked: objects' pixels to the frame before, and the robot's to its points."""
 
 import numpy as np
 from scipy.spatial import KDTree
 
-FARTHEST = 0.05  # a thing is not sought farther back than this
+FARTHEST = 0.05  # an object is not sought farther back than this
 HUE = 0.1  # the metres that a hue's whole length counts for
 ROUNDS = 3
 ANCHORS = 5
 RIDGE = 0.2
 
 
-def look_back(
+def match_previous(
     now: tuple[np.ndarray, np.ndarray],
     before: tuple[np.ndarray, np.ndarray],
     patches: np.ndarray,
@@ -22,14 +22,17 @@ def look_back(
     patch. Only the points whose place was `seen` before have a say.
     """
     points, past = (np.hstack([places, HUE * hues]) for places, hues in (now, before))
-    rows, offsets, shifts = np.full(len(points), -1), np.zeros((len(points), 3)), np.zeros((len(points), 3))
+    rows = np.full(len(points), -1)
+    offsets = np.zeros((len(points), 3))
+    shifts = np.zeros((len(points), 3))
     tree = KDTree(past)
     for turn in range(ROUNDS if len(past) and len(points) else 0):
         nearest = tree.query(points - np.pad(shifts, ((0, 0), (0, 3))), distance_upper_bound=FARTHEST)[1]
         found = seen & (nearest < len(past))
         steps = (points - past[nearest % len(past)])[:, :3] * found[:, None]
         if turn == 0:
-            rows, offsets = np.where(found, nearest, -1), steps
+            rows = np.where(found, nearest, -1)
+            offsets = steps
         means = np.stack([np.bincount(patches, axis) for axis in steps.T], 1)
         shifts = (means / np.bincount(patches, found).clip(min=1)[:, None])[patches]
     return rows, offsets, shifts

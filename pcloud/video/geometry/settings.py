@@ -4,16 +4,16 @@ import math
 from dataclasses import dataclass
 
 from pcloud.dynamics.geometry import ParticleSettings
-from pcloud.errors import InputError, check_count
+from pcloud.errors import InputError, check_counts
 
 
 @dataclass
-class SightSettings(ParticleSettings):
+class RgbdSettings(ParticleSettings):
     """What the visual model sees of each frame. Lengths are in metres, with z up.
 
     Args:
         size: images are thinned to about this many pixels a side for the U-Net, and for training.
-        table: the height of the surface that things lie on; by default the most common one.
+        table: the height of the surface that objects lie on; by default the most common one.
         within: what is farther than this from the middle of the robot's points is scenery.
         slack: how far the robot's pixels may lie from its surface, through errors of depth and calibration.
         robot_points: the most that the network reads.
@@ -32,8 +32,7 @@ class SightSettings(ParticleSettings):
         super().__post_init__()
         if self.history != 2:
             raise InputError(f"geometry.history must be 2 for a visual model, not {self.history}")
-        for name in ("size", "robot_points"):
-            check_count(f"geometry.{name}", getattr(self, name))
+        check_counts("geometry.", size=self.size, robot_points=self.robot_points)
         for name in ("spacing", "within", "slack"):
             if not getattr(self, name) > 0:
                 raise InputError(f"geometry.{name} must be a length above 0, not {getattr(self, name)}")

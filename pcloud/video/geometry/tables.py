@@ -1,11 +1,11 @@
-"""Find the surface that things lie on, as each camera sees it."""
+"""Find the surface that objects lie on, as each camera sees it."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from pcloud.errors import InputError
-from pcloud.video.geometry.settings import SightSettings
+from pcloud.video.geometry.settings import RgbdSettings
 
 LEVEL = 0.01  # the bins in which the most common height is sought
 FLATTEST = 0.001  # the least thickness of the table's pixels; noisy depth raises it
@@ -45,7 +45,7 @@ class Plane(NamedTuple):
 
 
 class Table(NamedTuple):
-    """A plane for each camera, since calibrations disagree by more than a flat thing is high."""
+    """A plane for each camera, since calibrations disagree by more than a flat object is high."""
 
     planes: list[Plane]
     outline: np.ndarray  # (len(AROUND),): how far it reaches in each direction
@@ -64,7 +64,7 @@ class Table(NamedTuple):
         return ((points[:, :2] + heights[:, None] * self.planes[0].slope) @ AROUND.T <= self.outline).all(1)
 
 
-def find_table(points: np.ndarray, valid: np.ndarray, places: np.ndarray, settings: SightSettings) -> Table:
+def find_table(points: np.ndarray, valid: np.ndarray, places: np.ndarray, settings: RgbdSettings) -> Table:
     """Fit nearly level planes to the `valid` of (C, H, W, 3) points around the origin, seen from `places`."""
     every = int(valid.sum()) // SAMPLE + 1
     views = [own[mask][::every].astype(np.float64) for own, mask in zip(points, valid, strict=True)]

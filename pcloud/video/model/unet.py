@@ -20,7 +20,8 @@ class UNet(nn.Module):
 
     def forward(self, images: Float[Tensor, "n height width channels"]) -> Float[Tensor, "n h w features"]:
         """Pixel (y, x) of an image of any size has the features at (y // 2, x // 2)."""
-        maps, skips = images.permute(0, 3, 1, 2), []
+        maps = images.permute(0, 3, 1, 2)
+        skips = []
         for down in self.down:
             skips.append(maps := torch.relu_(down(maps)))
         for skip, mix, up in reversed(list(zip(skips[:-1], self.mix, self.up, strict=True))):

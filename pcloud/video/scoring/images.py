@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from pcloud.errors import InputError, check_count
+from pcloud.dynamics.scoring import Horizon
+from pcloud.errors import InputError
 from pcloud.io.rgbd import Video, Videos
-from pcloud.io.rgbd.stored import blaming
 from pcloud.progress import Track, silent
 from pcloud.video.scoring.changes import changed_pixels
 from pcloud.video.scoring.other_actions import borrow_motion
@@ -117,55 +117,29 @@ def score_videos(
     Raises:
         InputError: `start` leaves too little history, no video is long enough, or the model refuses one.
     """
-    _check(model, start, steps, most)
-    first, stop = start + 1 - model.history, start + steps + 1
-    if isinstance(videos, Videos):
-        names, lengths, where = videos.names, videos.lengths, f"{videos.path}, "
-    else:
-        names, lengths, where = [f"{row:05d}" for row in range(len(videos))], list(map(len, videos)), ""
-    rows = [row for row, length in enumerate(lengths) if length >= stop]
-    if not rows:
-        raise InputError(
-            f"{steps} steps from frame {start} need {stop} frames, and the longest video has "
-            f"{max(lengths, default=0)}; lower --steps or --start"
-        )
-
-    def read(place: int) -> Video:
-        row = rows[place % len(rows)]
-        return videos.read(row, first, stop) if isinstance(videos, Videos) else videos[row][first:stop]
-
-    tallies, times, without_kinds, following = {}, set(), [], read(0)
+    horizon = Horizon(videos, model.history, start, steps, most)
+    first = start + 1 - model.history
     diverged: dict[str, dict[str, str]] = {}
-    for place in track(range(len(rows[:most])), "Rolling out"):
-        name, clip, following = names[rows[place]], following, read(place + 1)
-        past, truth = clip[: model.history], clip[model.history - 1 :]
-        other = following.robot[model.history - 1 :] if len(rows) > 1 else None
-        with blaming(f"{where}episode {name}"):
-            forecasts = _forecasts(model, past, truth, other, track)
+    without_kinds = []
+    skipped = [] if len(horizon.rows) > 1 else ["other_actions"]
+
+    def tally(place: int, name: str, clip: Video) -> PixelTally:
+        past = clip[: model.history]
+        truth = clip[model.history - 1 :]
+        other = None if skipped else horizon.read(place + 1, start).robot
+        forecasts = _forecasts(model, past, truth, other, track)
         changed = changed_pixels(truth)
-        tallies[name] = _tally(truth.colors[1:], changed, forecasts)
-        times.add(clip.dt)
-        without_kinds += [name] * (clip.kinds is None)
+        if clip.kinds is None:
+            without_kinds.append(name)
         for method, found in forecasts.items():
             if found.divergence:
                 diverged.setdefault(method, {})[name] = found.divergence
         if watch:
             watch(VideoRollout(name, past, truth, changed, forecasts["model"].colors))
-    short = [name for name, length in zip(names, lengths, strict=True) if length < stop]
-    dt, skipped = times.pop() if len(times) == 1 else None, ["other_actions"] * (len(rows) == 1)
-    return VideoScore(start, steps, dt, tallies, diverged, skipped, short, without_kinds)
+        return _tally(truth.colors[1:], changed, forecasts)
 
-
-def _check(model: VisualDynamics, start: int, steps: int, most: int | None) -> None:
-    check_count("start", start, least=0)
-    check_count("steps", steps)
-    if most is not None:
-        check_count("most", most)
-    if start + 1 < model.history:
-        raise InputError(
-            f"starting at frame {start} leaves {start + 1} of the {model.history} frames of history that are "
-            f"needed; raise --start to {model.history - 1} or more"
-        )
+    tallies = horizon.score(tally, first, track)
+    return VideoScore(start, steps, horizon.dt, tallies, diverged, skipped, horizon.too_short, without_kinds)
 
 
 def _forecasts(
@@ -174,7 +148,8 @@ def _forecasts(
     height, width = truth.depths.shape[2:]
     if min(height, width) <= 2 * REACH:
         raise InputError(f"its images are {width} x {height}, and SSIM needs {2 * REACH + 1} pixels each way")
-    script, cameras = truth.robot[1:], (truth.poses[1:], truth.intrinsics)
+    script = truth.robot[1:]
+    cameras = (truth.poses[1:], truth.intrinsics)
     found = {
         "model": forecast(model, past, script, *cameras, track=track),
         "frozen": Forecast(np.broadcast_to(truth.colors[0], truth.colors[1:].shape)),

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from pcloud.errors import InputError
+from pcloud.errors import DivergenceError, InputError
 from pcloud.io.rgbd import Video
 from pcloud.progress import Track, silent
 
@@ -80,9 +80,7 @@ def forecast(
         found = model.rollout(
             given, script.copy(), poses=poses.copy(), intrinsics=intrinsics.copy(), still=still, track=track
         ).colors
-    except InputError as error:
-        if "no longer finite" not in str(error):
-            raise
+    except DivergenceError as error:
         return Forecast(None, str(error))
     shape = (*poses.shape[:2], *past.colors.shape[2:])
     if found.shape != shape or found.dtype != np.uint8:

@@ -4,7 +4,8 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 SIGMA, REACH = 1.5, 5  # of the window, which is 11 pixels wide
-C1, C2 = 0.01**2, 0.03**2
+C1 = 0.01**2
+C2 = 0.03**2
 BEST_PSNR = 100.0  # equal images would score infinity, which JSON cannot hold
 
 
@@ -18,10 +19,13 @@ def ssim_map(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     def mean(values: np.ndarray) -> np.ndarray:
         return gaussian_filter(values, SIGMA, mode="mirror", radius=REACH, axes=(-3, -2))
 
-    x, y = first / 255, second / 255
+    x = first / 255
+    y = second / 255
     mean_x, mean_y = mean(x), mean(y)
-    product, squares = mean_x * mean_y, mean_x**2 + mean_y**2
-    covariance, variances = mean(x * y) - product, mean(x * x + y * y) - squares
+    product = mean_x * mean_y
+    squares = mean_x**2 + mean_y**2
+    covariance = mean(x * y) - product
+    variances = mean(x * x + y * y) - squares
     return ((2 * product + C1) * (2 * covariance + C2) / ((squares + C1) * (variances + C2))).mean(axis=-1)
 
 

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from pcloud.io.rgbd import Video, from_rgbd
+from pcloud.io.rgbd import Video
+from pcloud.io.rgbd.lifting import unproject
 
 ANGLE = 45  # degrees
 GRID = 32  # about so many rows of an image show what it looks at
@@ -12,10 +13,10 @@ STEEP = np.cos(np.radians(25))
 
 def world_points(video: Video, frame: int, camera: int) -> np.ndarray:
     """(H, W, 3): what each pixel shows, or NaN where it has no depth."""
-    depths, pose = video.depths[frame, camera], video.poses[frame, camera]
-    points = np.full((*depths.shape, 3), np.nan)
-    points[depths > 0] = from_rgbd(depths, video.intrinsics[camera], pose).points
-    return points
+    depths = video.depths[frame, camera].astype(np.float64)
+    return unproject(
+        np.where(depths > 0, depths, np.nan), video.intrinsics[camera], video.poses[frame, camera]
+    )
 
 
 def orbit(video: Video, steps: int) -> tuple[np.ndarray, np.ndarray]:
@@ -26,7 +27,8 @@ def orbit(video: Video, steps: int) -> tuple[np.ndarray, np.ndarray]:
     faces that surface, it would only roll, so then the axis is the camera's own vertical.
     """
     camera = int(np.count_nonzero(video.depths[-1], axis=(1, 2)).argmax())
-    pose, points = video.poses[-1, camera], world_points(video, -1, camera)
+    pose = video.poses[-1, camera]
+    points = world_points(video, -1, camera)
     height, width = points.shape[:2]
     middle = points[height // 4 : height - height // 4, width // 4 : width - width // 4]
     target = np.nanmedian(middle if np.isfinite(middle).any() else points, axis=(0, 1))

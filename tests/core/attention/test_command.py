@@ -54,7 +54,7 @@ def test_refusals(tiny_run, segmenter_run, command):
     def refusal(*arguments):
         return command("eval", "attention", *arguments, status=2).err
 
-    assert "dynamics model" in refusal("rope")
+    assert "model of dynamics" in refusal("rope")
     assert "share no tokens" in refusal(tiny_run, "--against=lidarhd")
     assert "is a segmenter" in refusal(segmenter_run, "--data.name=generated")
     assert "at most 100" in refusal(tiny_run, "--max-hops=1000")

@@ -11,7 +11,7 @@ from pcloud.progress import silent
 from pcloud.shapes.datasets.shapes import Shapes
 from pcloud.shapes.geometry import GeometrySettings
 from pcloud.shapes.model.pct import PctClassifier, PctSettings
-from pcloud.shapes.predictor.classifier import Classifier
+from pcloud.shapes.predictor import Classifier
 from pcloud.shapes.scoring import probe as shape_probe
 from pcloud.shapes.scoring.probe import ShapeProbe
 from tests.support import blob
@@ -28,7 +28,7 @@ def classifier(geometry=GEOMETRY, **settings):
 def logits(model, grade):
     found = []
     with model.network.register_forward_hook(lambda _, arguments, output: found.append(output)):
-        ShapeProbe(model, SHAPES).score(grade, silent)
+        ShapeProbe(model, SHAPES, model).score(grade, silent)
     return found[0]
 
 

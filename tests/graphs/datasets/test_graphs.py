@@ -13,8 +13,8 @@ from pcloud.graphs.datasets.module import GraphData
 from pcloud.graphs.datasets.targets import tidy_targets
 from pcloud.graphs.geometry import Columns
 from pcloud.graphs.predictor import GraphAnswer
-from pcloud.graphs.scoring.metrics import graph_metrics
-from pcloud.graphs.task import make_graph_task
+from pcloud.graphs.scoring import graph_metrics
+from pcloud.graphs.task import make_task
 
 NAN = float("nan")
 FAKE = {"num_graphs": 30, "avg_num_nodes": 8, "avg_degree": 3, "num_channels": 2, "num_classes": 3}
@@ -117,7 +117,7 @@ def test_balance_gives_each_class_the_same_weight_whatever_its_id(install):
     data, outputs = GraphData(dataset="Own"), torch.tensor([[2.0, 0.0]] * 5)
     right, wrong = -outputs[0].log_softmax(0)
     for balance, expected in {0: (3 * right + wrong) / 4, 1: (right + wrong) / 2}.items():
-        task = make_graph_task(data.names, data.counts, data.geometry, balance=balance)
+        task = make_task(data.names, data.counts, data.geometry, balance=balance)
         torch.testing.assert_close(task.loss(outputs, torch.tensor([2, 2, 2, 7, -1])), expected)
     assert GraphAnswer.of(-outputs, data.geometry, data.names).labels.tolist() == [7] * 5
 

@@ -9,7 +9,7 @@ import torch
 from pcloud import ops
 from pcloud.geometry import Topology
 from pcloud.graphs.geometry import Graphs
-from pcloud.graphs.model.gps import GpsNetwork, GpsSettings
+from pcloud.graphs.model import GpsNetwork, GpsSettings
 from pcloud.ops import reference
 
 SMALL = {"width": 24, "depth": 2, "heads": 2, "key_width": 6, "top_k": 4}
@@ -78,7 +78,7 @@ def test_small_graphs_have_the_spectrum_of_the_twin(count, normalised):
 
 
 def test_the_example_adds_wire_in_under_ten_lines_and_gains_by_it(capsys):
-    example = Path(__file__).parents[2] / "examples" / "wire_transformer.py"
+    example = Path(__file__).parents[3] / "examples" / "wire_transformer.py"
     runpy.run_path(example)
     with_wire, without = (float(line.split()[-1]) for line in capsys.readouterr().out.splitlines())
     assert with_wire > without + 0.1

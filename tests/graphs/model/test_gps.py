@@ -3,7 +3,7 @@ import torch
 
 from pcloud import InputError
 from pcloud.geometry import Topology
-from pcloud.graphs.model.gps import GpsNetwork, GpsSettings
+from pcloud.graphs.model import GpsNetwork, GpsSettings
 from pcloud.nn.attention import ATTENTIONS
 from tests.support import blob
 

@@ -9,10 +9,10 @@ from laspy.vlrs.known import WktCoordinateSystemVlr
 from matplotlib.image import imread
 
 import pcloud
+from pcloud.core.datasets.source import Source
 from pcloud.core.model_file import ModelFile
 from pcloud.io import WRITABLE
 from pcloud.scenes.commands.units import doubt_about_units
-from pcloud.scenes.datasets import SceneSource
 from pcloud.scenes.datasets.generated import generate_scene
 
 
@@ -64,7 +64,7 @@ def test_score_of_own_files_leaves_out_those_met_and_names_unknown_classes(scene
     Path("data/classes.txt").write_text("64 <b>hedge\n")
     from_files = ("--data.name=scenes", "--data.root=data")
     file = ModelFile.open(scene_run / "model.safetensors")
-    file.training["split"] = {"train": SceneSource("scenes", "data/met.laz").open().fingerprints}
+    file.training["split"] = {"train": Source("scenes", "data/met.laz").open().fingerprints}
     file.save(Path("own.safetensors"))
 
     printed = command("eval", "score", "own.safetensors", *from_files)
@@ -76,7 +76,7 @@ def test_score_of_own_files_leaves_out_those_met_and_names_unknown_classes(scene
         "hedge" not in command("eval", "score", "own.safetensors", *from_files, "--data.unlabelled=[64]").out
     )
     met = command("eval", "score", "own.safetensors", *from_files, "--data.root=data/met.laz", status=2)
-    assert "has met all" in met.err
+    assert "has seen all" in met.err
 
 
 @pytest.mark.parametrize("suffix", WRITABLE)
@@ -163,19 +163,19 @@ def test_other_units_are_noticed(scene):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("predict SCENES a.npy --top=2", "--top is for classifiers"),
-        ("predict SCENES a.npy --category=Chair", "--category is for part segmenters"),
+        ("predict SCENES a.npy --top=2", "--top is for models of shapes"),
+        ("predict SCENES a.npy --category=Chair", "--category is for models of shapes"),
         ("predict SCENES a.npy --scale=0", "above 0"),
         ("predict SCENES a.npy --memory=nan", "above 0"),
-        ("predict modelnet40 a.npy --scale=2", "--scale is for scene segmenters"),
-        ("predict shapenetpart a.npy --memory=2", "--memory is for scene segmenters"),
+        ("predict modelnet40 a.npy --scale=2", "--scale is for models of scenes"),
+        ("predict shapenetpart a.npy --memory=2", "--memory is for models of scenes"),
         ("predict shapenetpart a.npy -o a.label", "labelled points go to one of"),
         ("eval invariance SCENES", "use eval score"),
-        ("eval score SCENES --rotate", "--rotate is for models of whole shapes"),
+        ("eval score SCENES --rotate", "--rotate is for models of shapes"),
         ("eval score SCENES --data.name=modelnet40", "set --data.name to one of"),
         ("eval score SCENES --data.unlabelled=two", "a list of ids"),
         ("eval score modelnet40 --data.name=lidarhd", "holds scenes"),
-        ("eval score modelnet40 --scale=2", "--scale is for scene segmenters"),
+        ("eval score modelnet40 --scale=2", "--scale is for models of scenes"),
         ("eval score modelnet40 --data.unlabelled=0", "is for scenes and labelled-files"),
     ],
 )

@@ -8,15 +8,15 @@ import pytest
 import pcloud
 from pcloud import InputError, PointCloud
 from pcloud.core.datasets import own_files as own
-from pcloud.core.datasets.source import recognise
-from pcloud.scenes.datasets import SceneSource, s3dis
+from pcloud.core.datasets.source import Source, recognise
+from pcloud.scenes.datasets import s3dis
 from pcloud.scenes.datasets import scenes as scenes_module
 from pcloud.scenes.datasets.scenes import Scenes
 from tests.support import blob
 
 
 def opened(name, root, **options):
-    return SceneSource(name, str(root), **options).open()
+    return Source(name, str(root), **options).open()
 
 
 def write_scan(root, sequence, number, labels=(10, 40)):
@@ -56,7 +56,7 @@ def test_semantickitti_in_a_wrapped_archive(tmp_path):
     write_scan(root, "08", 0)
     write_scan(root, "11", 0, None)
     archive = tmp_path / shutil.make_archive(str(tmp_path / "kitti"), "zip", root.parent)
-    assert recognise(archive) == "semantickitti"
+    assert recognise(archive).name == "semantickitti"
     scenes = pickle.loads(pickle.dumps(opened("semantickitti", archive)))
     scene = scenes.read(0)
     assert scene.labels.tolist() == [-1] * 4 + [10, 10, 31, 30, 32] + [20] * 5 + [18, 40, 81]
@@ -100,7 +100,7 @@ def test_s3dis_rooms_with_stairs_and_stray_bytes(tmp_path, monkeypatch):
     write_room(
         root, "Area_5/hallway_6", ceiling_1=b"2.5 6 3 255\x1051 0\n", floor_12=b"-9.1\x1000 0 0 0 0 0\n"
     )
-    assert recognise(tmp_path) == "s3dis"
+    assert recognise(tmp_path).name == "s3dis"
     scenes = opened("s3dis", root, cache=str(tmp_path / "cache"))
     assert sides(scenes, 0.1, 0, {}) == [["Area_1/office_1"], [], ["Area_5/hallway_6"]]
     assert [scenes.classes[label] for label in scenes.read(0).labels] == ["clutter", "wall"]
@@ -200,7 +200,10 @@ def test_only_wide_classified_surveys_are_recognised_as_scenes(tmp_path):
         points = np.random.default_rng(0).random((12_000, 3)) * size
         labels = {"classification": np.arange(12_000) % 3}
         pcloud.write(tmp_path / folder / "a.las", PointCloud(points, fields=labels))
-    assert (recognise(tmp_path / "tiles"), recognise(tmp_path / "chairs")) == ("scenes", "labelled-files")
+    assert (recognise(tmp_path / "tiles").name, recognise(tmp_path / "chairs").name) == (
+        "scenes",
+        "labelled-files",
+    )
 
 
 @pytest.mark.parametrize(
@@ -242,7 +245,7 @@ def test_copies_stay_together_and_met_scenes_are_not_tested():
 
 
 def test_generated_scenes_differ_from_each_other_but_not_between_calls():
-    scenes, again = (SceneSource("generated-scenes").open() for _ in range(2))
+    scenes, again = (Source("generated-scenes").open() for _ in range(2))
     assert scenes.fingerprints == again.fingerprints and len(set(scenes.fingerprints)) == len(scenes)
     assert np.unique(scenes.read(9).labels).tolist() == list(scenes.classes) == [2, 5, 6, 20]
 

@@ -14,13 +14,12 @@ import pcloud
 from pcloud import InputError, PointCloud
 from pcloud.core.loading import locate
 from pcloud.core.model_file import ModelFile
-from pcloud.core.training.fine_tuning import transfer
 from pcloud.shapes.datasets.generated import generate_parts
 from pcloud.shapes.datasets.shapes import PartScheme
-from pcloud.shapes.task import make_task
+from pcloud.shapes.task import ShapeFineTuning, make_task
 from tests.support import TINY, blob
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 SMALL = [
     "train",
     "--model.network.heads=2",
@@ -115,13 +114,13 @@ def test_the_command_line_overrules_init_and_a_parents_files_stay_met(command, t
 def test_outputs_are_kept_by_name(tiny_run, segmenter_run):
     old = ModelFile.open(locate(tiny_run))
     new = make_task(["new", "cone"], None, old.network.geometry, old.network.settings).file
-    transfer(old, new)
+    ShapeFineTuning(old).transfer(new, None)
     assert torch.equal(new.network.output.weight[1], old.network.output.weight[2])
 
     old = ModelFile.open(locate(segmenter_run))
     scheme = PartScheme({5: "table_leg", 9: "new"}, {"Table": [5, 9]})
     new = make_task(["Table"], scheme, old.network.geometry, old.network.settings).file
-    transfer(old, new)
+    ShapeFineTuning(old).transfer(new, None)
     assert torch.equal(new.network.output.bias[0], old.network.output.bias[7])
     assert torch.equal(new.network.category[0], old.network.category[2])
     with pytest.raises(InputError, match="two classes"):
@@ -141,3 +140,13 @@ def test_a_segmenter_predicts_the_datas_own_ids(command):
     assert set(pcloud.load("runs/segment").predict(blob(80, 99)).labels) == {7, 300}
     result = json.loads(command("eval", "score", "runs/segment", "--data.root=data", "--json").out)
     assert set(result["per_part"]) == {"7", "300"} and result["point_accuracy"] > 0.7
+
+
+def test_parts_without_names_are_not_matched_to_a_parents_by_id():
+    old = ModelFile.open(locate("shapenetpart"))
+    scheme = PartScheme({label: str(label) for label in range(3)})
+    new = make_task(["all"], scheme, old.network.geometry, old.network.settings).file
+    fresh = new.network.output.weight.clone()
+    ShapeFineTuning(old).transfer(new, None)
+    assert torch.equal(new.network.output.weight, fresh)
+    assert torch.equal(new.network.point.weight, old.network.point.weight)

@@ -30,4 +30,4 @@ def test_processes_take_equal_steps_and_validate_each_shape_once(data):
         trained.append(data.train_dataloader().dataset.rows)
         validated.append(data.val_dataloader().dataset.rows)
     assert len(set(map(len, trained))) == 1 and len(torch.cat(trained).unique()) == 7 * len(trained[0])
-    assert len(data.validation_rows) % 7 and torch.equal(torch.cat(validated).sort()[0], data.validation_rows)
+    assert len(data.validation_rows) % 7 and sorted(torch.cat(validated).tolist()) == data.rows[1]

@@ -5,8 +5,8 @@ import torch
 import pcloud
 from pcloud import InputError, PointCloud
 from pcloud.core.datasets.source import Source
-from pcloud.core.datasets.splits import divide, unseen
 from pcloud.shapes.datasets.module import ShapeData
+from pcloud.shapes.datasets.own import divide, unseen
 from pcloud.shapes.geometry import GeometrySettings
 from tests.support import CUBE, blob, trainer
 

@@ -55,7 +55,7 @@ def test_a_part_of_another_category_is_refused(write, tmp_path):
 
 
 def test_a_missing_dataset_says_what_is_expected(tmp_path):
-    with pytest.raises(InputError, match=r"labelled-files.*shapenet\.org.*synsetoffset2category"):
+    with pytest.raises(InputError, match=r"shapenet\.org.*synsetoffset2category.*labelled-files"):
         Source("shapenetpart", str(tmp_path)).open("train")
 
 

@@ -5,14 +5,14 @@ import torch
 import pcloud
 from pcloud import InputError, PointCloud
 from pcloud.core.invariance.harness import check_invariance
-from pcloud.core.model_file import ModelFile, build_segmenter
+from pcloud.core.model_file import ModelFile
 from pcloud.nn.attention import ATTENTIONS
 from pcloud.nn.encoding import ENCODINGS
+from pcloud.shapes import PctSegmenter, predictor
 from pcloud.shapes.datasets.generated import generate_parts
 from pcloud.shapes.geometry import GeometrySettings, describe, patch, prepare
 from pcloud.shapes.model.pct import PctSettings
-from pcloud.shapes.predictor import segmenter
-from pcloud.shapes.predictor.segmenter import Segmenter
+from pcloud.shapes.predictor import Segmenter
 from pcloud.shapes.scoring.invariance import observe
 from tests.support import CUBE, blob, lattice
 
@@ -22,8 +22,10 @@ CATEGORIES = {"Odd": [3, 7], "Even": [8, 20]}
 
 def untrained(categories=CATEGORIES, pose="upright", **settings):
     geometry = GeometrySettings(points=200, pose=pose, signs="soft", centres=[16], neighbours=[8])
-    network = build_segmenter(PctSettings(width=24, depth=1, **settings), geometry, NAMES, categories)
-    return Segmenter(ModelFile(network, NAMES, {}, "y", categories), torch.device("cpu"))
+    network = PctSegmenter.of_parts(
+        PctSettings(width=24, depth=1, **settings), geometry, [*NAMES], categories
+    )
+    return Segmenter(ModelFile(network, NAMES, {}, "y"), torch.device("cpu"))
 
 
 def test_every_row_gets_one_of_its_categorys_own_ids_in_input_order():
@@ -44,7 +46,7 @@ def test_prediction_is_the_function_that_was_trained_whatever_the_chunks(monkeyp
     prepared = prepare(PointCloud(points), model.geometry, "y")
     surface = describe([prepared.points], model.geometry).surface
     logits, _ = model.network(patch(surface, model.geometry), surface, torch.tensor([0]))
-    monkeypatch.setattr(segmenter, "CHUNK", 37)
+    monkeypatch.setattr(predictor, "CHUNK", 37)
     scores = model.predict(points, "Odd").scores[prepared.rows]
     np.testing.assert_allclose(scores, logits[0, :150].softmax(1).detach(), atol=3e-3)
 
@@ -88,7 +90,7 @@ def test_wrong_categories_are_refused():
 
 def test_the_model_file_keeps_ids_categories_and_the_up_axis(tmp_path):
     model = untrained()
-    ModelFile(model.network, NAMES, {}, "y", CATEGORIES).save(tmp_path / "model.safetensors")
+    ModelFile(model.network, NAMES, {}, "y").save(tmp_path / "model.safetensors")
     loaded = pcloud.load(tmp_path)
     assert (loaded.names, loaded.categories, loaded.up) == (NAMES, CATEGORIES, "y")
     expected = model.predict(blob(300), "Odd", up="y").scores

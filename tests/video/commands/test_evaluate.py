@@ -6,11 +6,11 @@ import pytest
 
 from pcloud.core.model_file import ModelFile
 from pcloud.dynamics.geometry import Motion
-from pcloud.errors import InputError
+from pcloud.errors import DivergenceError
 from pcloud.io.rgbd import Video, write_video
-from pcloud.video.geometry import SightSettings
+from pcloud.video.geometry import RgbdSettings
 from pcloud.video.model.network import VisualNetwork, VisualSettings
-from pcloud.video.predictor import VisualSimulator
+from pcloud.video.predictor import VisualDynamicsModel
 
 ROLLOUT = ("eval", "rollout", "model.safetensors", "--data.root", "pushes")
 FRAMES, SIZE = 5, 24
@@ -35,7 +35,7 @@ def push(speed):
 @pytest.fixture(autouse=True)
 def _files(_in_a_scratch_folder):
     settings = VisualSettings(local="unmasked", width=16, depth=1, encoder=(4,))
-    network = VisualNetwork(settings, SightSettings(), Motion(dimensions=3, dt=0.1))
+    network = VisualNetwork(settings, RgbdSettings(), Motion(dimensions=3, dt=0.1))
     ModelFile(network, {}, {"config": {"data": {"start": 2, "horizon": 2}}}).save(Path("model.safetensors"))
     for row, speed in enumerate((1, 2, 0)):
         write_video(f"pushes/test/{row:05d}", push(speed))
@@ -61,9 +61,9 @@ def test_recordings_shorter_than_the_model_s_start_are_scored(command):
 
 def test_a_diverging_model_fails_and_leaves_no_older_animation(command, monkeypatch):
     def diverge(*arguments, **options):
-        raise InputError("the rollout is no longer finite at step 1")
+        raise DivergenceError("the rollout is no longer finite at step 1")
 
-    monkeypatch.setattr(VisualSimulator, "rollout", diverge)
+    monkeypatch.setattr(VisualDynamicsModel, "rollout", diverge)
     Path("rollout-view.gif").touch()
     printed = command(*ROLLOUT[:4], "pushes/test/00002", status=1).out
     assert "DIVERGED in 1" in printed and "of 00002 (all)" in printed and "needs a second video" in printed
@@ -75,9 +75,9 @@ def test_a_diverging_model_fails_and_leaves_no_older_animation(command, monkeypa
     [
         (("eval", "score", "model.safetensors"), "use eval rollout"),
         (("eval", "invariance", "model.safetensors"), "use eval rollout"),
-        (ROLLOUT[:3], "pass --data.root"),
-        ((*ROLLOUT, "--moved", 0.01), "--moved is for models of particles"),
-        ((*ROLLOUT, "--data.up", "z"), "--data.up is for models of particles"),
+        (ROLLOUT[:3], "point --data.root"),
+        ((*ROLLOUT, "--moved", 0.01), "--moved is for models of dynamics"),
+        ((*ROLLOUT, "--data.up", "z"), "--data.up is for models of dynamics"),
         ((*ROLLOUT, "--data.geometry.within", 0.001), "no pixel lies within 0.001 m"),
         ((*ROLLOUT, "--steps", 3), "need 6 frames"),
         ((*ROLLOUT, "--show", "00002", "--episodes", 2), "one of 00000, 00001"),

@@ -13,7 +13,8 @@ def dots_kernel(
     out: tl.tensor, left: tl.tensor, right: tl.tensor, owners: tl.tensor, columns: tl.tensor,
     pairs: int, left_rows: int, right_rows: int, width: int, BLOCK: tl.constexpr, WIDTH: tl.constexpr,
 ) -> None:  # fmt: skip
-    head, lanes = tl.program_id(1).to(tl.int64), tl.arange(0, WIDTH)[None, :]
+    head = tl.program_id(1).to(tl.int64)
+    lanes = tl.arange(0, WIDTH)[None, :]
     pair = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
     real = pair < pairs
     row = head * left_rows + tl.load(owners + pair, real, 0)
@@ -29,10 +30,13 @@ def gather_kernel(
     out: tl.tensor, weights: tl.tensor, values: tl.tensor, starts: tl.tensor, columns: tl.tensor,
     pairs: int, rows: int, value_rows: int, width: int, BLOCK: tl.constexpr, WIDTH: tl.constexpr,
 ) -> None:  # fmt: skip
-    head, lanes = tl.program_id(1).to(tl.int64), tl.arange(0, WIDTH)[None, :]
+    head = tl.program_id(1).to(tl.int64)
+    lanes = tl.arange(0, WIDTH)[None, :]
     row = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
-    pair, stop = tl.load(starts + row, row < rows, 0), tl.load(starts + row + 1, row < rows, 0)
-    sums, left = tl.zeros((BLOCK, WIDTH), out.dtype.element_ty), tl.max(stop - pair, 0)
+    pair = tl.load(starts + row, row < rows, 0)
+    stop = tl.load(starts + row + 1, row < rows, 0)
+    sums = tl.zeros((BLOCK, WIDTH), out.dtype.element_ty)
+    left = tl.max(stop - pair, 0)
     while left > 0:
         real = pair < stop
         column = head * value_rows + tl.load(columns + pair, real, 0)
@@ -50,7 +54,8 @@ def scatter_kernel(
     out: tl.tensor, weights: tl.tensor, values: tl.tensor, owners: tl.tensor, columns: tl.tensor,
     pairs: int, out_rows: int, value_rows: int, width: int, BLOCK: tl.constexpr, WIDTH: tl.constexpr,
 ) -> None:  # fmt: skip
-    head, lanes = tl.program_id(1).to(tl.int64), tl.arange(0, WIDTH)[None, :]
+    head = tl.program_id(1).to(tl.int64)
+    lanes = tl.arange(0, WIDTH)[None, :]
     pair = tl.program_id(0).to(tl.int64) * BLOCK + tl.arange(0, BLOCK)
     real = pair < pairs
     row = head * value_rows + tl.load(owners + pair, real, 0)
@@ -83,7 +88,8 @@ def scatter(weights: Tensor, values: Tensor, owners: Tensor, columns: Tensor, co
 
 
 def _launch(kernel: triton.JITFunction, items: int, tensors: tuple[Tensor, ...], *rows: int) -> None:
-    (heads, _, width), pairs = tensors[2].shape, len(tensors[4])
+    heads, _, width = tensors[2].shape
+    pairs = len(tensors[4])
     lanes = triton.next_power_of_2(width)
     block = max(2, TILE // lanes)
     if items:

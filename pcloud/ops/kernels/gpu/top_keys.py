@@ -19,14 +19,17 @@ def search_kernel(
     tiles = tl.cdiv(queries, QUERIES)
     head = (tl.program_id(0) // tiles).to(tl.int64)
     row = tl.program_id(0) % tiles * QUERIES + tl.arange(0, QUERIES)[:, None]
-    lanes, slots, places = tl.arange(0, WIDTH), tl.arange(0, SLOTS)[None, :], tl.arange(0, KEYS)[None, :]
+    lanes = tl.arange(0, WIDTH)
+    slots = tl.arange(0, SLOTS)[None, :]
+    places = tl.arange(0, KEYS)[None, :]
     inside = (row < queries) & (lanes[None, :] < width)
     ours = tl.load(q + (head * queries + row) * width + lanes[None, :], inside, 0.0)
 
     # Empty slots have distinct negative indices, and spare ones a score that nothing displaces.
     chosen = tl.zeros((QUERIES, SLOTS), tl.int32) - 1 - slots
     best = tl.where(chosen >= -top_k, -float("inf"), float("inf"))
-    worst, first = tl.min(best, 1), 0
+    worst = tl.min(best, 1)
+    first = 0
     while first < keys:
         key = first + places
         inside_keys = (key < keys) & (lanes[:, None] < width)
@@ -40,11 +43,13 @@ def search_kernel(
             place = tl.min(tl.where(tile == peak[:, None], places, KEYS), 1)[:, None]
             leaving = tl.max(tl.where(best == worst[:, None], chosen, -SLOTS), 1)[:, None]
             swap = (chosen == leaving) & (peak > worst)[:, None]
-            chosen, best = tl.where(swap, first + place, chosen), tl.where(swap, peak[:, None], best)
+            chosen = tl.where(swap, first + place, chosen)
+            best = tl.where(swap, peak[:, None], best)
             tile = tl.where(places == place, -float("inf"), tile)
             peak, worst = tl.max(tile, 1), tl.min(best, 1)
         first += KEYS
-    out, kept = (head * queries + row) * top_k + slots, (row < queries) & (slots < top_k)
+    out = (head * queries + row) * top_k + slots
+    kept = (row < queries) & (slots < top_k)
     tl.store(indices + out, chosen, kept)
     tl.store(scores + out, best, kept)
 
@@ -56,9 +61,11 @@ def fits(q: Tensor, top_k: int) -> bool:
 
 def search(q: Tensor, k: Tensor, top_k: int, real: Tensor) -> tuple[Tensor, Tensor]:
     """The indices and scores of each query's best keys, in no order. An empty slot's score is -inf."""
-    (batch, heads, queries, width), keys = q.shape, k.shape[2]
+    batch, heads, queries, width = q.shape
+    keys = k.shape[2]
     indices = q.new_empty(batch, heads, queries, top_k, dtype=torch.int32)
-    scores, marks = q.new_empty(indices.shape), real[:, None].expand(batch, heads, keys).to(torch.int8)
+    scores = q.new_empty(indices.shape)
+    marks = real[:, None].expand(batch, heads, keys).to(torch.int8)
     with torch.cuda.device_of(q):
         search_kernel[(batch * heads * triton.cdiv(queries, QUERIES),)](
             *(indices, scores, q.contiguous(), k.contiguous(), marks.contiguous()),

@@ -1,1 +1,0 @@
-"""Rollouts against recorded episodes."""

@@ -1,1 +1,0 @@
-"""Metrics and diagnostics of graph models."""

@@ -1,1 +1,0 @@
-"""What `pcloud.load` gives for shapes."""

@@ -1,0 +1,152 @@
+"""Train or fine-tune a shape classifier or a part segmenter."""
+
+import warnings
+from dataclasses import replace
+from typing import Any
+
+from torch import Tensor
+from torch.nn.functional import cross_entropy, one_hot
+from torchmetrics.classification import MulticlassAccuracy
+
+from pcloud.core import UNLABELLED, FineTuning, LabellingTask, ModelFile, Optimisation, Task, copy_weights
+from pcloud.nn.attention import ATTENTIONS, DenseAttention
+from pcloud.shapes import GeometrySettings, PartScheme, PctClassifier, PctSegmenter, PctSettings
+from pcloud.shapes.datasets import OWN
+from pcloud.shapes.datasets.batches import Batch
+
+CATEGORY_WEIGHT = 0.1
+ENCODER = ("tokeniser.", "blocks.", "widen.")
+
+
+class ShapeClassification(LabellingTask):
+    """A classifier's loss and metrics."""
+
+    def __init__(self, file: ModelFile, optimisation: Optimisation, label_smoothing: float) -> None:
+        super().__init__(file, optimisation, label_smoothing)
+        self.accuracy = MulticlassAccuracy(len(file.names), average="micro")
+        self.class_accuracy = MulticlassAccuracy(len(file.names), average="macro")
+
+    def training_step(self, batch: Batch, index: int) -> Tensor:
+        geometry, labels, grafted, *_ = batch
+        logits = self.network(geometry).float()
+        own = one_hot(labels, logits.shape[1]).float()
+        targets = own.lerp(own.roll(1, 0), grafted[:, None])
+        loss = cross_entropy(logits, targets, label_smoothing=self.label_smoothing)
+        self._log(len(labels), train_loss=loss, train_accuracy=(logits.argmax(1) == labels).float().mean())
+        return loss
+
+    def validation_step(self, batch: Batch, index: int) -> None:
+        geometry, labels, *_ = batch
+        logits = self.network(geometry).float()
+        self.accuracy.update(logits, labels)
+        self.class_accuracy.update(logits, labels)
+        loss = cross_entropy(logits, labels, label_smoothing=self.label_smoothing)
+        self._log(len(labels), val_loss=loss, val_accuracy=self.accuracy)
+        self.log("val_class_accuracy", self.class_accuracy, batch_size=len(labels))
+
+
+class PartSegmentation(LabellingTask):
+    """Cross-entropy among a category's parts, a soft IoU, and a little of the category's own loss.
+
+    Cross-entropy counts points, so it neglects small parts. The IoU counts parts, as the score does.
+    """
+
+    network: PctSegmenter
+
+    def training_step(self, batch: Batch, index: int) -> Tensor:
+        loss, figures = self._measure(batch)
+        self._log(len(batch.labels), train_loss=loss, train_accuracy=figures["accuracy"])
+        return loss
+
+    def validation_step(self, batch: Batch, index: int) -> None:
+        loss, figures = self._measure(batch)
+        self._log(
+            len(batch.labels), val_loss=loss, **{f"val_{name}": value for name, value in figures.items()}
+        )
+
+    def _measure(self, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
+        """The loss and the metrics, each a mean over the shapes."""
+        assert batch.parts is not None
+        logits, categories = self.network(batch.geometry, batch.queries, batch.labels)
+        allowed = self.network.allowed[batch.labels]
+        labelled = (batch.parts != UNLABELLED)[..., None]
+        truth = (one_hot(batch.parts.clamp(min=0), logits.shape[2]) & labelled).float()
+        counts = labelled.sum((1, 2)).clamp(min=1)
+
+        def mean_iou(shares: Tensor, slack: float) -> Tensor:
+            """`slack` is added above and below, so a part that neither side has scores 1."""
+            shares = shares * labelled
+            both = (shares * truth).sum(1)
+            either = shares.sum(1) + truth.sum(1) - both
+            counted = allowed if self.network.categories else either.detach() > 0.5  # as in scoring
+            return (((both + slack) / (either + slack) * counted).sum(1) / counted.sum(1).clamp(min=1)).mean()
+
+        logs = logits.log_softmax(2)
+        even = (allowed / allowed.sum(1, keepdim=True))[:, None] * labelled
+        targets = truth.lerp(even, self.label_smoothing)
+        loss = -((targets * logs.clamp(min=-1e4)).sum((1, 2)) / counts).mean() + 1 - mean_iou(logs.exp(), 1.0)
+        loss = loss + CATEGORY_WEIGHT * cross_entropy(categories.float(), batch.labels, label_smoothing=0.1)
+
+        chosen = logits.argmax(2)
+        figures = {"accuracy": ((chosen == batch.parts).sum(1) / counts).mean()}
+        if not self.training:
+            figures["instance_miou"] = mean_iou(one_hot(chosen, logits.shape[2]).float(), 1e-9)
+        return loss, figures
+
+
+def make_task(
+    classes: list[str],
+    scheme: PartScheme | None,
+    geometry: GeometrySettings,
+    network: PctSettings = PctSettings(),
+    optimisation: Optimisation = Optimisation(),
+    label_smoothing: float = 0.2,
+) -> Task:
+    """A new classifier or, if the data has parts, a new segmenter, with its loss and optimiser.
+
+    Args:
+        classes: the class names, from the data.
+        scheme: the parts, from the data.
+        geometry: the data's geometry settings.
+        network: the architecture.
+        optimisation: learning rates and their schedule.
+        label_smoothing: the share of each target that is spread over all classes.
+    """
+    if network.relations and not issubclass(
+        ATTENTIONS.get(network.attention, DenseAttention), DenseAttention
+    ):
+        warnings.warn(
+            f"{network.attention} attention has no weight for each pair, so relations are off", stacklevel=2
+        )
+        network = replace(network, relations=False)
+    if scheme is None:
+        file = ModelFile(PctClassifier(network, geometry, len(classes)), dict(enumerate(classes)))
+        return ShapeClassification(file, optimisation, label_smoothing)
+    segmenter = PctSegmenter.of_parts(network, geometry, list(scheme.names), scheme.categories)
+    return PartSegmentation(ModelFile(segmenter, scheme.names), optimisation, label_smoothing)
+
+
+class ShapeFineTuning(FineTuning):
+    """Classes, parts and categories are matched by name. A classifier and a segmenter share the encoder.
+
+    An id means nothing from one set of shapes to another, so a class without a name starts afresh.
+    """
+
+    def settings(self, config: Any) -> dict[str, Any]:
+        up = {"data.up": self.trained.up} if config.data.name in OWN and config.data.up is None else {}
+        return super().settings(config) | up
+
+    def transfer(self, new: ModelFile, config: Any) -> list[str]:
+        old = self.trained.network
+        weights = new.network.state_dict()
+        if type(old) is not type(new.network):
+            weights = {name: tensor for name, tensor in weights.items() if name.startswith(ENCODER)}
+        output = next(name for name, layer in new.network.named_modules() if layer is new.network.output)
+        rows = {output: (list(self.trained.names.values()), list(new.names.values()))}
+        if isinstance(old, PctSegmenter) and isinstance(new.network, PctSegmenter):
+            rows["category"] = rows["recognise"] = (
+                [*old.categories] or [""],
+                [*new.network.categories] or [""],
+            )
+        copy_weights(old.state_dict(), weights, rows)
+        return []

@@ -1,0 +1,4 @@
+trainer:
+  max_epochs: 2
+data:
+  name: spheres
