@@ -25,14 +25,14 @@ class Registry(UserDict[str, Part]):
     """
 
     def __init__(self, own: Mapping[str, Part | str], group: str = "") -> None:
-        self._own = own
+        self.own = own
         self._group = group
 
     @cached_property
     def data(self) -> dict[str, Part | str]:  # type: ignore[override]
         """Each part, or its import string."""
         points = _installed().select(group=self._group)
-        return {**self._own, **{point.name: point.value for point in points}, **self._own}
+        return {**self.own, **{point.name: point.value for point in points}, **self.own}
 
     def __getitem__(self, name: str) -> Part:
         part = self.data[name]

@@ -143,3 +143,11 @@ assert not {"lightning", "mujoco", "matplotlib", "pcloud.scenes.model"} & {*sys.
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
+
+
+def test_a_plugins_dataset_neither_takes_a_name_nor_spoils_other_files(site, command):
+    register(site, "pcloud.datasets.scenes", "modelnet40", "no_such_module:DATA")
+    register(site, "pcloud.datasets.scenes", "broken", "no_such_module:DATA")
+    assert core.Source("modelnet40").dataset is pcloud.shapes.FAMILY.datasets["modelnet40"]
+    np.save("a.npy", np.eye(3))
+    assert json.loads(command("info", "a.npy", "--json").out)["points"] == 3

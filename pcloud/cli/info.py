@@ -45,18 +45,18 @@ def run(arguments: list[str]) -> int:
 
 def _describe(options: Namespace) -> Summary:
     path = expanded(options.what)
-    if options.name:
-        return _dataset(Source(options.name, str(path), label_field=options.label_field))
-    for source in candidates(path) if path.exists() else []:
+    for source in candidates(path) if path.exists() and not options.name else []:
         if source.splits():
             return _dataset(source)
-    if path.suffix.lower() in READABLE and not path.is_dir():
+    if path.suffix.lower() in READABLE and not path.is_dir() and not options.name:
         return _file(path)  # before the import below, which loads torch
 
     from pcloud.core.loading import MODEL_FILE, SHIPPED, load
 
     if options.what in SHIPPED or path.suffix == ".safetensors" or (path / MODEL_FILE).is_file():
         return _model(load(options.what))
+    if options.name:
+        return _dataset(Source(options.name, str(path), label_field=options.label_field))
     if path.is_dir() or path.name.lower().endswith(ARCHIVES):
         return _dataset(recognise(path, options.label_field))
     return _file(path)
@@ -68,14 +68,14 @@ def _dataset(source: Source) -> Summary:
 
 
 def _model(model: Any) -> Summary:
-    facts = {
+    return {
         "kind": "model",
         "task": model.family.name,
         "parameters": sum(weight.numel() for weight in model.network.parameters()),
         "trained_on": model.data_config.get("name"),
+        **resolve(model.family.describe_model)(model),
         "training": {key: value for key, value in model.training.items() if isinstance(value, int | float)},
     }
-    return facts | resolve(model.family.describe_model)(model)
 
 
 def _file(path: Path) -> Summary:

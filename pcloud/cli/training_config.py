@@ -81,11 +81,12 @@ class TrainingCli(LightningCLI):
             )
         configs = [place for place, word in enumerate(self.arguments, 1) if word.startswith("--config=")]
         after = max(configs, default=0)
-        brought = _as_flags(tuning.settings(self.config))
+        brought = _as_flags(tuning.settings())
         self.parse_arguments(
             self.parser,
             [*_as_flags(tuning.defaults()), *self.arguments[:after], *brought, *self.arguments[after:]],
         )
+        tuning.complete(self.config)
 
     def after_instantiate_classes(self) -> None:
         self.datamodule.prepare_for(self.model.network)

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from pcloud.core.commands.job import Entry, Job, Labelling, LabellingJob
     from pcloud.core.datasets.point_labels import UNLABELLED
     from pcloud.core.datasets.source import Source
-    from pcloud.core.datasets.splits import SeenFiles
+    from pcloud.core.datasets.splits import TEST_SHARE, SeenFiles, split_off_validation
     from pcloud.core.family import FAMILIES, Architecture, Check, Dataset, Family, Summary
     from pcloud.core.invariance.harness import Invariance, check_invariance
     from pcloud.core.invariance.observation import Observation
@@ -40,6 +40,7 @@ __all__ = [
     "FAMILIES",
     "LABELLING_FLAGS",
     "SPLIT_FLAGS",
+    "TEST_SHARE",
     "UNLABELLED",
     "Architecture",
     "Check",
@@ -83,6 +84,7 @@ __all__ = [
     "print_table",
     "some",
     "split_and_hops",
+    "split_off_validation",
     "track",
 ]
 __getattr__ = deferred_imports(__name__)

@@ -111,13 +111,19 @@ def family_of_architecture(name: str) -> Family:
     return _owner("the architecture", name, lambda family: family.architectures)
 
 
+def find_architecture(name: str) -> Architecture:
+    """The one that model files store under that name."""
+    return family_of_architecture(name).architectures[name]
+
+
 def family_of_dataset(name: str) -> Family:
     """The family that trains on that dataset."""
     return _owner("data.name", name, lambda family: family.datasets)
 
 
 def _owner(setting: str, name: str, names: Callable[[Family], Mapping[str, object]]) -> Family:
-    for family in FAMILIES.values():
+    # An entry point must not take a name from another family.
+    for family in sorted(FAMILIES.values(), key=lambda family: name not in getattr(names(family), "own", ())):
         if name in names(family):
             return family
     known = ", ".join(other for family in FAMILIES.values() for other in names(family))

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from pcloud.core.family import family_of_architecture
+from pcloud.core.family import find_architecture
 from pcloud.core.model_file import ModelFile
 from pcloud.core.predictor import Predictor
 from pcloud.errors import InputError
@@ -53,8 +53,7 @@ def load(
     except (RuntimeError, AssertionError, ImportError) as error:
         raise InputError(f"the device {device} cannot be used: {str(error).splitlines()[0]}") from error
     file = ModelFile.open(locate(model))
-    name = file.network.architecture
-    return resolve(family_of_architecture(name).architectures[name].predictor)(file, device, backend)
+    return resolve(find_architecture(file.network.architecture).predictor)(file, device, backend)
 
 
 def report_folder(path: Path) -> Path:

@@ -12,7 +12,7 @@ from safetensors.torch import save
 from torch.nn.modules.module import register_module_parameter_registration_hook
 from torch.utils.hooks import RemovableHandle
 
-from pcloud.core.family import family_of_architecture
+from pcloud.core.family import find_architecture
 from pcloud.core.network import Description, Network
 from pcloud.errors import InputError, UnregisteredError
 from pcloud.io.atomic import replacing
@@ -82,8 +82,7 @@ class ModelFile:
     @classmethod
     def _build(cls, description: Description, tensors: dict[str, torch.Tensor]) -> "ModelFile":
         names = {int(label): str(name) for label, name in description["classes"]}
-        name = description["architecture"]
-        kind = resolve(family_of_architecture(name).architectures[name].network)
+        kind = resolve(find_architecture(description["architecture"]).network)
         # Loading must not move the caller's random stream.
         with torch.random.fork_rng(devices=[]), _at_most(sum(map(torch.numel, tensors.values()))):
             network = kind.from_description(description)

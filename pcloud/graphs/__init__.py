@@ -24,6 +24,7 @@ FAMILY = Family(
     task="pcloud.graphs.task:make_task",
     fine_tuning="pcloud.graphs.task:GraphFineTuning",
     describe_model="pcloud.graphs.commands:describe_model",
+    describe_dataset=lambda source: {"graphs": {split: len(own) for split, own in source.open().items()}},
     checks={
         "score": Check(
             "a task's usual metric",

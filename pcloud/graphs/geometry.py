@@ -184,9 +184,8 @@ class GraphLayout:
             weights = torch.ones(0) if graphs.weights is None else graphs.weights
             graphs = graphs._replace(weights=weights / (self.weights.means[0] or 1))
             edges = torch.cat([edges, self.weights.encode(weights[:, None], "edge")], 1)
-        topology = graphs.topology(m, spectrum, edges)
         nodes = [self.nodes.encode(graphs.nodes, "node"), self.degrees.encode(graphs.log_degrees(), "node")]
-        return torch.cat(nodes, 1), topology
+        return torch.cat(nodes, 1), graphs.topology(m, spectrum, edges)
 
 
 def spread(values: Tensor) -> float:

@@ -89,7 +89,7 @@ def make_task(
 class GraphFineTuning(FineTuning):
     """The blocks are copied, and the layers at each end if they mean the same."""
 
-    def settings(self, config: Any) -> dict[str, Any]:
+    def settings(self) -> dict[str, Any]:
         """The data decides the rest of its layout."""
         network = self.trained.network
         return {

@@ -54,7 +54,7 @@ class Laplacian:
         return scipy.sparse.diags_array(diagonal) - links
 
     def deflate(self, block: np.ndarray) -> np.ndarray:
-        """Project out one null vector per connected piece."""
+        """Project out one null vector per connected component."""
         if len(self._pieces) == 1:
             return block - np.dot(self._null, self._null.T @ block)
         return block - self._null * self._piece_sums(self._null * block)
@@ -76,10 +76,9 @@ class Laplacian:
         block = self.deflate(block.astype(np.float64, copy=False))
         image = self.apply(block)
         values, mix = scipy.linalg.eigh(block.T @ image, block.T @ block, check_finite=False)
-        vectors = block @ mix
         misfit = image @ mix
         misfit -= block @ (mix * values)
-        return values, vectors, np.sqrt(np.einsum("ij,ij->j", misfit, misfit))
+        return values, block @ mix, np.sqrt(np.einsum("ij,ij->j", misfit, misfit))
 
     def dense_modes(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The lowest `count` that are not zero, by a dense solve."""

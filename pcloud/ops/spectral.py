@@ -45,14 +45,14 @@ def spectral_coordinates(
 ) -> Spectrum:
     """The m eigenvectors of `L = D - A` with the lowest non-zero eigenvalues.
 
-    One zero eigenvalue per connected piece is left out. A graph with fewer than m others is padded
+    One zero eigenvalue per connected component is left out. A graph with fewer than m others is padded
     with zeros, and so are the padding rows of a batch. On a CPU, the same graph gives the same
     result on every run. There is no gradient.
 
     Args:
         graph: from `knn_graph` or `Graph.from_edges`.
         m: how many coordinates each node gets.
-        normalised: use `I - D^-1/2 A D^-1/2`, where a node without edges counts as a piece.
+        normalised: use `I - D^-1/2 A D^-1/2`, where a node without edges counts as a component.
         signs: "cubes" gives each vector the sign that makes the sum of its cubes positive. That
             leaves symmetric graphs ambiguous, so "soft" also shrinks a vector smoothly to zero as
             its cube sum or its gap to the next eigenvalue vanishes: use it where invariance matters

@@ -129,7 +129,7 @@ class SceneFineTuning(FineTuning):
         """Voxel sizes and inputs suit the data and not the weights, so a config's own stand."""
         return {"data.geometry": asdict(self.trained.network.geometry)}
 
-    def settings(self, config: Any) -> dict[str, Any]:
+    def settings(self) -> dict[str, Any]:
         return {"model.network": asdict(self.trained.network.settings)}
 
     def transfer(self, new: ModelFile, config: Any) -> list[str]:

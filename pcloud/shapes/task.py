@@ -129,12 +129,13 @@ def make_task(
 class ShapeFineTuning(FineTuning):
     """Classes, parts and categories are matched by name. A classifier and a segmenter share the encoder.
 
-    An id means nothing from one set of shapes to another, so a class without a name starts afresh.
+    An id means nothing from one set of shapes to another, so one without a name is never matched to a
+    named class of the trained model.
     """
 
-    def settings(self, config: Any) -> dict[str, Any]:
-        up = {"data.up": self.trained.up} if config.data.name in OWN and config.data.up is None else {}
-        return super().settings(config) | up
+    def complete(self, config: Any) -> None:
+        if config.data.name in OWN and config.data.up is None:
+            config.data.up = self.trained.up
 
     def transfer(self, new: ModelFile, config: Any) -> list[str]:
         old = self.trained.network

@@ -48,7 +48,7 @@ def sample_items(count: int, options: Namespace) -> np.ndarray:
 
 
 def diagnose_attention(probe: Probe, dataset: str, item: str, options: Namespace, stem: Path) -> Summary:
-    """The diagnosis on a probe's items, each called `item`. RenderOutput are left beside `stem`."""
+    """The diagnosis on a probe's items, each called `item`. Pictures are left beside `stem`."""
     result = diagnose(probe, options.max_hops, track)
     facts = {"dataset": dataset, "split": options.split, "item": item, "against": options.against}
     summary = facts | {"seed": options.seed} | result.summary()

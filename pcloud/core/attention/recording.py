@@ -48,7 +48,6 @@ def _weights(attention: Attention, arguments: tuple[Any, ...], rows: Queries) ->
     """The identity goes in slices as wide as the values, since some kernels compile anew for each width."""
     queries, keys, values, context = arguments
     wanted = torch.arange(values.shape[2]) if rows is None else rows
-    width = values.shape[3]
 
     def mix(given: Tensor) -> Tensor:  # calling the module itself would run the hook again
         return attention.forward(queries.detach(), keys.detach(), given, context)
@@ -58,7 +57,7 @@ def _weights(attention: Attention, arguments: tuple[Any, ...], rows: Queries) ->
         part[:, :, tokens, torch.arange(len(tokens))] = 1
         return part
 
-    slices = map(identity, wanted.split(width))
+    slices = map(identity, wanted.split(values.shape[3]))
     with torch.set_grad_enabled(rows is not None):
         if rows is None:
             return torch.cat([*map(mix, slices)], 3)[..., : len(wanted)]

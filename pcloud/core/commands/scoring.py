@@ -29,7 +29,7 @@ def source_to_score(model: Predictor, options: Namespace, default: str) -> Sourc
     """What `CLOUD_FLAGS` describe. On the model's own dataset, the flags left out are as in training."""
     name = dataset_to_score(model, options, default)
     given = as_trained(model, name) | {
-        key: value for key, value in vars(options).items() if value is not None
+        key: value for key, value in vars(options).items() if value not in (None, "")
     }
     return Source(name, options.root, cache=options.cache, **{key: given.get(key) for key in LAYOUT})
 

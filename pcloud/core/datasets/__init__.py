@@ -9,10 +9,8 @@ from pcloud.core.datasets.locations import (
     relative_names,
     walk,
 )
-from pcloud.core.datasets.splits import TEST_SHARE, split_off_validation
 
 __all__ = [
-    "TEST_SHARE",
     "building",
     "cache_folder",
     "dispensable",
@@ -22,6 +20,5 @@ __all__ = [
     "read_lines",
     "relative_names",
     "short_hash",
-    "split_off_validation",
     "walk",
 ]

@@ -1,6 +1,7 @@
 """Where a user keeps a dataset, and which dataset a folder holds."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -86,19 +87,16 @@ class Source:
         return self.path if self.path.suffix.lower() in READABLE else self.folder()
 
 
-def candidates(root: Path, label_field: str | None = None) -> list[Source]:
+def candidates(root: Path, label_field: str | None = None) -> Iterator[Source]:
     """`root` as the source of each dataset that has files, in the order of the families."""
-    return [
-        Source(name, str(root), label_field=label_field)
-        for family in FAMILIES.values()
-        for name, dataset in family.datasets.items()
-        if dataset.where_to_get
-    ]
+    for name in (name for family in FAMILIES.values() for name in family.datasets):
+        with suppress(InputError):  # it is generated, or its plugin does not load
+            yield Source(name, str(root), label_field=label_field)
 
 
 def recognise(root: Path, label_field: str | None = None) -> Source:
     """The dataset in a folder or archive, by its layout."""
-    sources = candidates(root, label_field)
+    sources = list(candidates(root, label_field))
     for folder in folders_under(sources[0].folder()):
         for source in sources:
             if any(any(folder.glob(pattern)) for pattern in source.dataset.marks):

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pcloud.core.family import family_of_architecture
+from pcloud.core.family import find_architecture
 from pcloud.core.model_file import ModelFile
 from pcloud.errors import InputError
 
@@ -22,19 +22,21 @@ class FineTuning:
 
     def config(self, root: str | None) -> str:
         """The config for a run that names neither one nor a dataset, and whose data lies at `root`."""
-        name = self.trained.network.architecture
-        return family_of_architecture(name).architectures[name].config
+        return find_architecture(self.trained.network.architecture).config
 
     def defaults(self) -> dict[str, Any]:
         """The settings that the trained model brings, and that a config may replace."""
         return {}
 
-    def settings(self, config: Any) -> dict[str, Any]:
-        """Those that replace the parsed config's, so that only the command line can overrule them."""
+    def settings(self) -> dict[str, Any]:
+        """Those that replace a config's, so that only the command line can overrule them."""
         return {
             "model.network": asdict(self.trained.network.settings),
             "data.geometry": asdict(self.trained.network.geometry),
         }
+
+    def complete(self, config: Any) -> None:
+        """Fill in what the parsed config and the command line have both left open."""
 
     def transfer(self, new: ModelFile, config: Any) -> list[str]:
         """Copy the weights that the two share, and return what the user should know of the rest.

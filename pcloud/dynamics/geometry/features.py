@@ -99,10 +99,9 @@ def _near(offsets: Tensor, felt: Tensor, relative: Tensor, jolts: Tensor, motion
     fading = felt * (1 - offsets.square().sum(2, keepdim=True) / motion.reach**2).clamp(min=0)
     offsets = torch.cat([offsets, offsets[:1] + relative]) / motion.gap  # the third is after its step
     closeness = (1 + offsets.square().sum(2, keepdim=True)).rsqrt() * fading[[0, 1, 0]]
-    directions = (offsets * closeness)[:2]
     # Over the closeness, so that a robot that moves far away does not stir what is at rest.
     moves = _squash(torch.cat([relative / motion.speed, jolts / motion.acceleration], 1)) * closeness[0]
-    return torch.cat([*(2 * directions), *(4 * closeness - 2), 2 * moves], 1)
+    return torch.cat([*(2 * (offsets * closeness)[:2]), *(4 * closeness - 2), 2 * moves], 1)
 
 
 def neighbour_slots(frame: Frame) -> Int[Tensor, "batch tokens k"]:

@@ -58,7 +58,9 @@ class GraphSet:
         if not (validation > 0 and test > 0 and validation + test < 1):
             raise InputError("data.validation and data.test must be above 0, and below 1 together")
         parts = Source(name, root, variant=dataset, arguments=dict(arguments or {})).open(track=track)
-        if len(parts) > 1 and _same(parts["train"], parts["test"]):  # CSL takes split= and ignores it
+        for part in parts:
+            check_choice("a split of the dataset", part, [*MASKS, WHOLE])
+        if "test" in parts and _same(parts["train"], parts["test"]):  # CSL takes split= and ignores it
             parts = {WHOLE: parts["train"]}
         self.data = [data for part in parts.values() for data in part]
         with error_context(dataset or name):

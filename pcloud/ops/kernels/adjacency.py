@@ -49,9 +49,9 @@ def symmetrise(
 def breadth_first(
     values: np.ndarray, columns: np.ndarray, starts: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Renumber the nodes that have edges, piece by piece, so that neighbours are close in memory.
+    """Renumber the nodes that have edges, component by component, so that neighbours are close in memory.
 
-    Returns the old number of each new node, the first node of each connected piece, and the
+    Returns the old number of each new node, the first node of each connected component, and the
     renumbered matrix.
     """
     count = len(starts) - 1

@@ -5,8 +5,18 @@ from dataclasses import replace
 import torch
 from torch.utils.data import DataLoader
 
-from pcloud.core import DataModule, Facts, SeenFiles, Source, mix_seeds, some, track
-from pcloud.core.datasets import TEST_SHARE, cache_folder, split_off_validation
+from pcloud.core import (
+    TEST_SHARE,
+    DataModule,
+    Facts,
+    SeenFiles,
+    Source,
+    mix_seeds,
+    some,
+    split_off_validation,
+    track,
+)
+from pcloud.core.datasets import cache_folder
 from pcloud.errors import InputError, check_counts, check_share
 from pcloud.shapes.datasets import OWN
 from pcloud.shapes.datasets.augmentation import Augmentation

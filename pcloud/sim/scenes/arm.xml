@@ -46,7 +46,7 @@
   <actuator>
     <position joint="shoulder" kp="12000" kv="240"/>
     <position joint="elbow" kp="10000" kv="200"/>
-    <!-- A gripper that comes down on a thing stalls, and does not shoot it out sideways. -->
+    <!-- A gripper that comes down on an object stalls, and does not shoot it out sideways. -->
     <position joint="lift" kp="3000" kv="60" forcerange="-5 20"/>
     <position joint="wrist" kp="500" kv="10"/>
     <position joint="finger_a" kp="2000" kv="40"/>

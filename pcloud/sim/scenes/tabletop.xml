@@ -1,7 +1,7 @@
-<!-- Two arms behind a table whose top is z = 0. Each episode adds its own things and rope. -->
+<!-- Two arms behind a table whose top is z = 0. Each episode adds its own objects and rope. -->
 <mujoco model="tabletop">
   <compiler angle="radian"/>
-  <!-- Elliptic cones with a high impratio keep held and resting things from creeping. -->
+  <!-- Elliptic cones with a high impratio keep held and resting objects from creeping. -->
   <option timestep="0.005" integrator="implicitfast" cone="elliptic" impratio="10" tolerance="1e-7"/>
   <default>
     <geom density="500" friction="0.5 0.005 0.0001" solref="0.01 1" solimp="0.95 0.99 0.001"/>

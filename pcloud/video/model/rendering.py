@@ -59,9 +59,8 @@ def _draw(
     )
     background = RenderOutput(*(part[cameras] for part in inputs.backdrop))
     if not same.all():
-        moved = Cameras(*(part[~same] for part in wanted))
         background.colors[~same], background.depths[~same] = _scenery(
-            inputs, moved, cameras[~same], near[~same]
+            inputs, Cameras(*(part[~same] for part in wanted)), cameras[~same], near[~same]
         )
     return render_points(
         points.repeat_interleave(views, 0),
