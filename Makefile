@@ -39,7 +39,7 @@ test: setup
 test-open3d: setup
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[open3d]'
 	$(BIN)/python -c 'import open3d'
-	$(BIN)/pytest tests/io/ecosystem/test_open3d.py tests/io/rgbd/test_lifting.py tests/cli/test_view.py
+	$(BIN)/pytest tests/io/ecosystem/test_open3d.py tests/io/rgbd/test_lifting.py tests/cli/test_view.py tests/examples/test_table_scene.py
 
 test-pytorch3d: setup $(PYTORCH3D)/exposed/pytorch3d
 	PYTHONPATH=$(PYTORCH3D)/exposed $(BIN)/python -c 'import pytorch3d.structures'

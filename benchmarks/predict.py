@@ -7,6 +7,7 @@ from timing import arguments, race, surface
 from torch import Tensor, nn
 
 import pcloud
+from pcloud.core import Source
 
 
 def layer(inputs: int, outputs: int) -> nn.Module:
@@ -40,7 +41,9 @@ class Dgcnn(nn.Module):
 
 
 def main() -> None:
-    options = arguments(__doc__, rounds=25).parse_args()
+    parser = arguments(__doc__, rounds=25)
+    parser.add_argument("--data.root", dest="root", help="ModelNet40, to time batches of its shapes too")
+    options = parser.parse_args()
     points, dgcnn = surface(1024), torch.inference_mode()(Dgcnn().eval())
     upright, invariant = pcloud.load("modelnet40"), pcloud.load("modelnet40-invariant")
     rivals = {
@@ -49,6 +52,15 @@ def main() -> None:
         "DGCNN": lambda: dgcnn(torch.from_numpy(points)),
     }
     race("One cloud of 1,024 points, float32", rivals, "DGCNN", options.rounds)
+    if options.root:
+        clouds = Source("modelnet40", options.root).open("train").sources[::38][:256]
+        scan = pcloud.load("modelnet40-scan")
+        rivals = {
+            "modelnet40, predict_many": lambda: upright.predict_many(clouds),
+            "modelnet40-scan, predict_many": lambda: scan.predict_many(clouds),
+            "modelnet40, a loop over predict": lambda: [upright.predict(cloud) for cloud in clouds],
+        }
+        race("256 shapes of ModelNet40", rivals, "modelnet40, a loop over predict", rounds=3)
 
 
 if __name__ == "__main__":

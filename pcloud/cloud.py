@@ -8,6 +8,8 @@ import numpy as np
 
 from pcloud.errors import InputError
 
+MOST_COLUMNS = 16  # an array that is wider than this, and than it is long, has a row for each axis
+
 
 class LasSource(NamedTuple):
     """What it takes to write a LAS file back as it came."""
@@ -29,7 +31,7 @@ class PointCloud:
     """Points in file order and at full precision. Rows that hold NaN are kept.
 
     Attributes:
-        points: (N, 3) float64. Anything that NumPy can convert is accepted.
+        points: (N, 3) float64. Anything that NumPy can convert is accepted. Masked values become NaN.
         colors: (N, 3) in 0..1, or None.
         normals: (N, 3), or None.
         faces: (F, 3) triangles as rows of `points`, or None if this is not a mesh.
@@ -49,6 +51,8 @@ class PointCloud:
     pcd: PcdSource | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
+        if isinstance(self.points, np.ma.MaskedArray) and self.points.dtype.kind in "fiu":
+            self.points = np.ma.filled(self.points.astype(np.float64), np.nan)
         self.points = _triples("points", self.points).astype(np.float64, copy=False)
         if self.colors is not None:
             self.colors = _triples("colors", self.colors)
@@ -73,6 +77,33 @@ class PointCloud:
     def finite(self) -> np.ndarray:
         """(N,) which rows have three finite coordinates."""
         return np.isfinite(self.points).all(axis=1)
+
+
+def as_cloud(values: Any) -> PointCloud:
+    """What `predict` takes: a cloud, or an array or tensor whose rows become its points.
+
+    That is (N, 3 or more) with x, y and z first, an organised (H, W, 3 or more), or a structured array with
+    the fields x, y and z, whose other fields are kept.
+    """
+    if isinstance(values, PointCloud):
+        return values
+    if getattr(values, "is_floating_point", bool)():  # a tensor, perhaps of a type that NumPy lacks
+        values = values.double()
+    array = values if isinstance(values, np.ndarray) else as_array("points", values)
+    if array.dtype.kind not in "fiuV":
+        raise InputError(f"points must be an (N, 3) array of real numbers, not {array.dtype} values")
+    if names := {name.lower(): name for name in array.dtype.names or ()}:
+        if not names.keys() >= {*"xyz"}:
+            raise InputError(f"points need the fields x, y and z, but have {', '.join(names.values())}")
+        array = array.reshape(-1)
+        points = np.ma.stack([array[names.pop(axis)] for axis in "xyz"], axis=1)
+        return PointCloud(points, fields={name: array[name] for name in names.values()})
+    if array.ndim not in (2, 3) or not 3 <= array.shape[-1] <= max(MOST_COLUMNS, array.shape[-2]):
+        raise InputError(
+            f"points must be an (N, 3) array, a wider one with x, y and z first, or an organised (H, W, 3), "
+            f"not one of shape {array.shape}"
+        )
+    return PointCloud(array[..., :3].reshape(-1, 3))
 
 
 def as_array(name: str, values: Any) -> np.ndarray:

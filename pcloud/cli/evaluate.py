@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pcloud.core import FAMILIES, Check, Summary
 from pcloud.core.commands.flags import FamilyFlags
-from pcloud.core.terminal import Parser, note, plain, print_json, print_table
+from pcloud.core.terminal import Parser, add_device, note, plain, print_json, print_table, warnings_as_notes
 from pcloud.registry import resolve
 
 FAILED = 1
@@ -31,11 +31,13 @@ def _parser() -> tuple[Parser, dict[str, FamilyFlags]]:
         command.add_argument(
             "-o", "--out", type=Path, help="the report's folder (default: the run folder, or reports/MODEL)"
         )
+        add_device(command)
         command.add_argument("--json", action="store_true", help="print one JSON object")
         flags[name] = FamilyFlags(command, {family: check.flags for family, check in owners.items()})
     return parser, flags
 
 
+@warnings_as_notes()
 def run(arguments: list[str]) -> int:
     """Run one check. The exit code is 1 if the model fails it, as by not being invariant or by diverging."""
     parser, flags = _parser()
@@ -46,7 +48,7 @@ def run(arguments: list[str]) -> int:
     from pcloud.nn import set_hops
 
     path = locate(options.model)
-    model = load(path, backend=options.backend)
+    model = load(path, device=options.device, backend=options.backend)
     flags[options.check].check(options, model.family)
     check = model.family.checks[options.check]
     summary: Summary = {"model": options.model, "weights": hashlib.sha256(path.read_bytes()).hexdigest()[:16]}

@@ -9,7 +9,7 @@ import numpy as np
 from pcloud.core import Source, Summary
 from pcloud.core.datasets.source import candidates, recognise
 from pcloud.core.family import family_of_dataset
-from pcloud.core.terminal import Parser, print_json, print_table
+from pcloud.core.terminal import Parser, print_json, print_table, warnings_as_notes
 from pcloud.io import READABLE, read
 from pcloud.io.paths import expanded
 from pcloud.registry import resolve
@@ -30,6 +30,7 @@ def _parser() -> Parser:
     return parser
 
 
+@warnings_as_notes()
 def run(arguments: list[str]) -> int:
     """Print what is known, one fact to a row."""
     options = _parser().parse_args(arguments)

@@ -3,7 +3,7 @@
 import statistics
 from typing import Any
 
-from pcloud.core.terminal import Parser, count, natural, note, print_json, print_table, track
+from pcloud.core.terminal import Parser, add_device, count, natural, note, print_json, print_table, track
 from pcloud.errors import InputError
 from pcloud.io.paths import expanded
 
@@ -25,6 +25,7 @@ def _parser() -> Parser:
     parser.add_argument(
         "-o", "--out", help="the animation's folder (default: the run folder, or reports/MODEL)"
     )
+    add_device(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     return parser
 
@@ -38,7 +39,7 @@ def run(arguments: list[str]) -> int:
     from pcloud.planning.trials import POLICIES, check_model, run_trials, summarise
 
     path = locate(options.model)
-    model = load(path)
+    model = load(path, device=options.device)
     check_model(model, options.model)
     folder = expanded(options.out) if options.out else report_folder(path)
     if folder.exists() and not folder.is_dir():

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,10 +13,12 @@ from pcloud.core.commands.flags import FamilyFlags
 from pcloud.core.terminal import (
     REFUSED,
     Parser,
+    add_device,
     caption,
     complain,
     note,
     print_json,
+    skipped_rows,
     track,
     warnings_as_notes,
 )
@@ -22,9 +26,11 @@ from pcloud.errors import InputError, check_choice, error_context
 from pcloud.registry import resolve
 
 if TYPE_CHECKING:
+    from pcloud.cloud import PointCloud
     from pcloud.core import Entry, Input, Job
 
 PICTURED = 24
+BATCH_POINTS = 2_000_000  # no more files are read ahead once they hold so many
 
 
 def _parser() -> Parser:
@@ -44,6 +50,7 @@ def _parser() -> Parser:
     parser.add_argument("--overwrite", action="store_true", help="let --out and --picture replace files")
     parser.add_argument("--up", help="the axis that points up: x, y, z or --up=-y (default: the model's own)")
     parser.add_argument("--backend", help="the neighbour search: auto, kdtree or faiss")
+    add_device(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     return parser
 
@@ -65,17 +72,14 @@ def run(arguments: list[str]) -> int:
         complain(error)
     entries: list[Entry] = []
     panels: list[Any] = []
-    for number in track(range(len(inputs)), "Predicting"):
-        file = inputs[number].name
-        pictured = options.picture is not None and len(panels) < PICTURED
-        try:
-            entry, panel = _answer(job, file, pictured)
-        except InputError as error:
-            complain(error)
-            refused[file] = error
-        else:
-            entries.append(entry)
-            panels += [panel] if panel else []
+    for clouds in _batches(inputs, job.batch, refused):
+        job.prefetch(clouds)
+        for file in list(clouds):
+            pictured = options.picture is not None and len(panels) < PICTURED
+            with _refusing(file, refused):
+                entry, panel = _answer(job, file, clouds.pop(file), pictured)
+                entries.append(entry)
+                panels += [panel] if panel else []
 
     errors = [{"file": file, "error": str(error)} for file, error in refused.items()]
     result = {"model": options.model, "results": entries, "refused": errors}
@@ -99,19 +103,44 @@ def _job(options: Namespace, inputs: list[Input], flags: FamilyFlags) -> Job:
 
     if options.up is not None:
         check_choice("--up", options.up, UP_AXES)
-    model = load(options.model, backend=options.backend)
+    model = load(options.model, device=options.device, backend=options.backend)
     flags.check(options, model.family)
     assert model.family.predict
     return resolve(model.family.predict)(model, options, inputs)
 
 
-@warnings_as_notes()
-def _answer(job: Job, file: str, pictured: bool) -> tuple[Entry, Any]:
+@contextmanager
+def _refusing(file: str, refused: dict[str, InputError]) -> Iterator[None]:
+    """Name and keep a file's refusal, and go on."""
+    try:
+        with warnings_as_notes():
+            yield
+    except InputError as error:
+        complain(error)
+        refused[file] = error
+
+
+def _batches(
+    inputs: list[Input], size: int, refused: dict[str, InputError]
+) -> Iterator[dict[str, PointCloud]]:
+    """The files that can be read, a few at a time."""
     from pcloud.io import read
 
-    cloud = read(file)
+    clouds: dict[str, PointCloud] = {}
+    for number in track(range(len(inputs)), "Predicting"):
+        file = inputs[number].name
+        with _refusing(file, refused):
+            clouds[file] = read(file)
+        if len(clouds) == size or sum(map(len, clouds.values())) > BATCH_POINTS or number + 1 == len(inputs):
+            yield clouds
+            clouds = {}
+
+
+def _answer(job: Job, file: str, cloud: PointCloud, pictured: bool) -> tuple[Entry, Any]:
     with error_context(file):
         entry, labelling = job.answer(file, cloud)
     if entry.get("skipped"):
-        note(f"{file}: skipped {entry['skipped']} of {len(cloud)} points that are not finite")
+        note(
+            f"{file}: {skipped_rows(entry.get('set_aside') or {'not_finite': entry['skipped']}, len(cloud))}"
+        )
     return entry, job.panel(cloud, caption(file, job.verdict(entry)), labelling) if pictured else None

@@ -95,6 +95,8 @@ def _train(cli: TrainingCli, name: str) -> dict[str, Any]:
             cli.trainer.fit(cli.model, datamodule=data, ckpt_path=checkpoint, weights_only=True)
         except MisconfigurationException as error:
             raise refusal(error) from error
+        if cli.trainer.is_global_zero and record.history:
+            cli.model.finish(folder / MODEL_FILE, data)
     if not record.history:
         raise InputError("no epoch was trained; raise trainer.max_epochs")
     if cli.config.trainer.max_time and cli.trainer.global_step < cli.trainer.estimated_stepping_batches:

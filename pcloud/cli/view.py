@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pcloud.core.terminal import Parser, caption, note, plain, print_legend, warnings_as_notes
+from pcloud.core.terminal import Parser, caption, note, plain, print_legend, skipped_rows, warnings_as_notes
 from pcloud.errors import InputError, check_choice, error_context
 
 if TYPE_CHECKING:
@@ -33,10 +33,13 @@ def run(arguments: list[str]) -> int:
     """Open the window and wait until it is closed, or write the picture."""
     options = _parser().parse_args(arguments)
 
+    import numpy as np
+
     from pcloud.cli import window
     from pcloud.core.commands.outputs import check_picture
     from pcloud.core.report.clouds import by_value, draw_panels, make_panel
     from pcloud.geometry.axes import UP_AXES, turn_upright
+    from pcloud.geometry.strays import screen
     from pcloud.io import read
 
     check_choice("--up", options.up, UP_AXES)
@@ -46,6 +49,9 @@ def run(arguments: list[str]) -> int:
         cloud = read(options.file)
     with error_context(options.file):
         coloring, meaning = _coloring(cloud, options)
+    screening = screen(cloud)
+    if set_aside := screening.set_aside:
+        note(f"{options.file}: {skipped_rows(set_aside, len(cloud))}")
     if options.picture:
         title = caption(options.file, f"{len(cloud):,} points, {meaning}", width=100)
         # A panel finds its own heights, which on a mesh lie between those of the vertices.
@@ -54,7 +60,9 @@ def run(arguments: list[str]) -> int:
         note(f"Picture: {options.picture}")
     else:
         window.check_viewer()
-        coloring = coloring or by_value(turn_upright(cloud.points, options.up)[:, 2])
+        coloring = coloring or by_value(
+            np.where(screening.kept, turn_upright(cloud.points, options.up)[:, 2], np.nan)
+        )
         print_legend(coloring.legend)
         window.show(window.drawable(cloud, coloring.colors, options.up), plain(f"{options.file}, {meaning}"))
     return 0

@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from pcloud.cloud import PointCloud
-from pcloud.core.report.clouds import VIEW
+from pcloud.core.report.clouds import DARK, VIEW, needs_dark_ground
 from pcloud.errors import InputError
 from pcloud.geometry.axes import turn_upright
+from pcloud.geometry.strays import screen
 from pcloud.io.ecosystem import to_open3d
 from pcloud.io.ecosystem.libraries import require
 
@@ -40,14 +41,14 @@ def check_viewer() -> Any:
 
 
 def drawable(cloud: PointCloud, colors: np.ndarray, up: str) -> PointCloud:
-    """The finite part of a cloud, with z up, and at the origin because OpenGL draws in float32."""
-    finite = cloud.finite
+    """The bulk of a cloud, with z up, and at the origin because OpenGL draws in float32."""
+    kept = screen(cloud).kept
     faces = None
-    points = cloud.points[finite]
-    if cloud.faces is not None and (whole := finite[cloud.faces].all(axis=1)).any():
-        faces = (np.cumsum(finite) - 1)[cloud.faces[whole]]
+    points = cloud.points[kept]
+    if cloud.faces is not None and (whole := kept[cloud.faces].all(axis=1)).any():
+        faces = (np.cumsum(kept) - 1)[cloud.faces[whole]]
     points = turn_upright(points - (points.min(axis=0) + points.max(axis=0)) / 2, up)
-    return PointCloud(points, np.nan_to_num(colors[finite]).clip(0, 1), faces=faces)
+    return PointCloud(points, np.nan_to_num(colors[kept]).clip(0, 1), faces=faces)
 
 
 def show(cloud: PointCloud, title: str) -> None:
@@ -67,6 +68,8 @@ def show(cloud: PointCloud, title: str) -> None:
         viewer.add_geometry(geometry)
         options, camera = viewer.get_render_option(), viewer.get_view_control()
         options.mesh_show_back_face = True
+        if cloud.colors is not None and needs_dark_ground(cloud.colors):
+            options.background_color = DARK
         options.point_size = float(np.clip(600 / np.sqrt(len(cloud)), 2, 6))
         camera.set_up([0, 0, 1])
         camera.set_front(VIEW[2])

@@ -1,6 +1,6 @@
 """What every loaded model has, and the answer of those that label points."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -19,12 +19,13 @@ SKIPPED = -1
 class Segmentation:
     """A segmenter's answer for one cloud, with a row for each of its rows."""
 
-    labels: np.ndarray  # (N,) the training data's own ids; -1 where a coordinate was not finite
+    labels: np.ndarray  # (N,) the training data's own ids; -1 in the rows that were skipped
     scores: np.ndarray  # (N, C) probabilities, in the order of `names`; zeros in those rows
     names: dict[int, str]
     category: str | None = None  # None if the model has no categories
     inferred: bool = False  # whether the model chose the category
     skipped: int = 0  # how many labels are -1
+    set_aside: dict[str, int] = field(default_factory=dict)  # those of a shape, by `Screening`'s reasons
 
 
 class Predictor:

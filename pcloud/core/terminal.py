@@ -4,7 +4,7 @@ import argparse
 import json
 import sys
 import warnings
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any, NoReturn
@@ -121,3 +121,17 @@ def track(steps: Sequence[int], title: str) -> Iterable[int]:
 def counted(count: int, one: str, many: str = "") -> str:
     """Such as "1 scene" or "2 scenes"."""
     return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
+def skipped_rows(counts: Mapping[str, int], total: int) -> str:
+    """A note on the rows of a cloud that did not count, from `Screening.set_aside`."""
+    if list(counts) == ["not_finite"]:
+        return f"skipped {counts['not_finite']} of {total} points that are not finite"
+    reasons = {"not_finite": "not finite", "no_returns": "repeated at (0, 0, 0)", "strays": "stray"}
+    listed = ", ".join(f"{count} {reasons[reason]}" for reason, count in counts.items())
+    return f"skipped {sum(counts.values())} of {total} points: {listed}"
+
+
+def add_device(parser: argparse.ArgumentParser) -> None:
+    """The flag of every command that runs a trained model."""
+    parser.add_argument("--device", default="cpu", help="where the network runs, such as cuda (default cpu)")

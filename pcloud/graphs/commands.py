@@ -6,7 +6,7 @@ from typing import Any
 
 from pcloud.core import Summary
 from pcloud.core.attention.command import compared_with, diagnose_attention, sample_items
-from pcloud.core.terminal import track, warnings_as_notes
+from pcloud.core.terminal import track
 from pcloud.errors import InputError, error_context
 from pcloud.graphs import GraphPredictor, score_graphs
 from pcloud.graphs.datasets.graphs import trained_split
@@ -49,7 +49,6 @@ def describe_model(model: GraphPredictor) -> Summary:
     } | ({"classes": list(model.names)} if model.task == "classification" else {"outputs": len(model.names)})
 
 
-@warnings_as_notes()
 def _open_split(model: GraphPredictor, options: Namespace) -> list[Any]:
     if options.name not in (None, model.data_config.get("name")):
         raise InputError(f"{options.model} is scored on the dataset of its run; leave out --data.name")

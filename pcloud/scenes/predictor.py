@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
-from pcloud.cloud import PointCloud
+from pcloud.cloud import PointCloud, as_cloud
 from pcloud.core import ModelFile, Predictor, Segmentation
 from pcloud.core.predictor import SKIPPED
 from pcloud.errors import InputError, check_count
@@ -47,7 +47,7 @@ class SceneSegmenter(Predictor):
         votes: int | None = None,
         track: Track = silent,
     ) -> Segmentation:
-        """Label every point of a cloud or an (N, 3) array. A file's own classification is never read.
+        """Label every point of a cloud or an array. A file's own classification is never read.
 
         Args:
             cloud: a scene, at any place. Rows that are not finite get the label -1.
@@ -60,13 +60,13 @@ class SceneSegmenter(Predictor):
             track: reports the progress over the tiles and votes.
 
         Raises:
-            InputError: the array is not (N, 3), no row is finite, or a setting is out of range.
+            InputError: the array holds no points, no row is finite, or a setting is out of range.
         """
         if not memory > 0:
             raise InputError(f"memory must be a number of GB above zero, not {memory}")
         votes = self.votes if votes is None else votes
         check_count("votes", votes)
-        cloud = cloud if isinstance(cloud, PointCloud) else PointCloud(cloud)  # type: ignore[arg-type]
+        cloud = as_cloud(cloud)
         scene = scene_points(cloud, self.geometry.inputs, up or self.up, scale)
         margin = MARGIN * self.geometry.voxels[-1]
         parts = list(tiles(scene.points, margin, lambda rows: self._fits(scene.points, rows, memory * 1e9)))

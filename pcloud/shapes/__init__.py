@@ -11,6 +11,7 @@ from pcloud.core import (
     Flag,
     attention_check,
     count,
+    split_and_hops,
 )
 from pcloud.deferred import deferred_imports
 from pcloud.shapes.datasets import DATASETS
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from pcloud.shapes.predictor import Classification, Classifier, Segmenter
     from pcloud.shapes.scoring.classification import Score, score
     from pcloud.shapes.scoring.invariance import observe
+    from pcloud.shapes.scoring.robustness import score_robustness
     from pcloud.shapes.scoring.segmentation import PartScore, score_parts
 
 __all__ = [
@@ -41,6 +43,7 @@ __all__ = [
     "observe",
     "score",
     "score_parts",
+    "score_robustness",
 ]
 __getattr__ = deferred_imports(__name__)
 
@@ -74,6 +77,17 @@ INVARIANCE = Check(
         Flag("--agreement", type=float, default=0.998, help="the least share of same labels (default 0.998)"),
     ),
 )
+ROBUSTNESS = Check(
+    "the score under one view, noise, strays, a floor and few points",
+    "pcloud.shapes.commands.evaluate:robustness",
+    "pcloud.shapes.report:robustness_section",
+    (
+        *DATA_FLAGS,
+        Flag("--shapes", type=count, help="how many to draw from the split (default all)"),
+        Flag("--conditions", help="only these, such as clean,heading,view (default all)"),
+    ),
+    split_and_hops,
+)
 FAMILY = Family(
     "shapes",
     architectures={
@@ -88,6 +102,7 @@ FAMILY = Family(
     describe_dataset="pcloud.shapes.commands.describe:describe_dataset",
     checks={
         "score": SCORE,
+        "robustness": ROBUSTNESS,
         "invariance": INVARIANCE,
         "attention": attention_check("pcloud.shapes.commands.evaluate:attention", DATA_FLAGS),
     },

@@ -12,7 +12,9 @@ from pcloud.core.report.clouds import by_label, draw_panels, make_panel, scatter
 from pcloud.core.report.figures import AS_TEXT, picture
 from pcloud.core.report.page import score_title
 from pcloud.shapes import Classifier, PartScore, Segmenter, Shapes
+from pcloud.shapes.scoring.robustness import CONDITIONS
 
+FIGURE_NAMES = {"accuracy": "accuracy", "instance_miou": "instance mIoU", "same_label": "same label"}
 COLUMNS = 4
 FLOOR = 1e-9  # the least change that is drawn
 
@@ -137,4 +139,43 @@ def draw_changes(result: Invariance, tolerance: float, path: Path) -> None:
             axes.axvline(tolerance, color="black", linestyle="--", linewidth=0.8)
             axes.set(xscale="log", title=stage, xlabel="largest change in a trial")
         axes.set_yticks(range(len(result.changes)), [name.replace("_", " ") for name in result.changes])
+        axes.invert_yaxis()
+
+
+def robustness_section(model: object, summary: Summary) -> Section:
+    """The score under each condition."""
+    metric = summary["metric"]
+    figures = summary["conditions"]
+    columns = [name for name in (metric, "same_label") if any(name in own for own in figures.values())]
+    rows = [
+        [
+            CONDITIONS[name][0],
+            f"{own['points']:,.0f}",
+            *(f"{own[key]:.1%}" if key in own else "" for key in columns),
+        ]
+        for name, own in figures.items()
+    ]
+    worst = min(figures, key=lambda name: figures[name][metric])
+    return Section(
+        f"Robustness: {summary['split']}",
+        f"The lowest {FIGURE_NAMES[metric]} is {figures[worst][metric]:.1%} ({CONDITIONS[worst][0]}), on "
+        f"{summary['shapes']:,} {summary['split']} shapes of {summary['dataset']} ({summary['up']} up).",
+        {"By condition": [["condition", "points", *(FIGURE_NAMES[name] for name in columns)], *rows]},
+        ["Lengths are in radii of the shape."],
+        {
+            ".png": "The score under each condition.",
+            "-examples.png": "One shape under each, without what is set aside.",
+        },
+    )
+
+
+def draw_robustness(summary: Summary, path: Path) -> None:
+    """A bar for each condition."""
+    scores = {
+        CONDITIONS[name][0]: 100 * own[summary["metric"]] for name, own in summary["conditions"].items()
+    }
+    with picture(path, 8, 0.8 + 0.3 * len(scores)) as figure:
+        axes = figure.subplots()
+        axes.bar_label(axes.barh(list(scores), list(scores.values())), fmt="%.1f", padding=3)
+        axes.set(xlabel=f"{FIGURE_NAMES[summary['metric']]}, %", xlim=(0, 105))
         axes.invert_yaxis()

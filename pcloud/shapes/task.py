@@ -2,19 +2,37 @@
 
 import warnings
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
+import numpy as np
+import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot
 from torchmetrics.classification import MulticlassAccuracy
 
-from pcloud.core import UNLABELLED, FineTuning, LabellingTask, ModelFile, Optimisation, Task, copy_weights
+from pcloud.cloud import PointCloud
+from pcloud.core import (
+    UNLABELLED,
+    FineTuning,
+    LabellingTask,
+    ModelFile,
+    Optimisation,
+    Task,
+    copy_weights,
+    track,
+)
 from pcloud.nn.attention import ATTENTIONS, DenseAttention
 from pcloud.shapes import GeometrySettings, PartScheme, PctClassifier, PctSegmenter, PctSettings
 from pcloud.shapes.datasets import OWN
 from pcloud.shapes.datasets.batches import Batch
+from pcloud.shapes.datasets.module import ShapeData
+from pcloud.shapes.geometry import describe, patch, prepare
+from pcloud.shapes.model.familiarity import Familiarity, noise_clouds
 
 CATEGORY_WEIGHT = 0.1
+FITTED = 120  # the most shapes of a class that its `Familiarity` is fitted to
+NOISE_CLOUDS = 12
 ENCODER = ("tokeniser.", "blocks.", "widen.")
 
 
@@ -43,6 +61,37 @@ class ShapeClassification(LabellingTask):
         loss = cross_entropy(logits, labels, label_smoothing=self.label_smoothing)
         self._log(len(labels), val_loss=loss, val_accuracy=self.accuracy)
         self.log("val_class_accuracy", self.class_accuracy, batch_size=len(labels))
+
+    @torch.no_grad()
+    def finish(self, path: Path, data: ShapeData) -> None:
+        """Fit the `Familiarity` of the weights that were kept."""
+        file = ModelFile.open(path)
+        network = file.network
+        assert isinstance(network, PctClassifier)
+        if network.familiarity:
+            return
+
+        def embedded(rows: np.ndarray) -> Tensor:
+            batches = data.plain_batches(rows)
+            steps = iter(track(range(len(batches)), "Embedding"))
+            return torch.cat([network.embed(batch.geometry) for _, batch in zip(steps, batches, strict=True)])
+
+        labels = data.shapes.labels[data.train_rows]
+        places = np.concatenate([np.flatnonzero(labels == label)[:FITTED] for label in file.names])
+        noise = []
+        for clouds in noise_clouds(NOISE_CLOUDS, data.geometry.points):
+            points = [prepare(PointCloud(cloud), data.geometry).points for cloud in clouds]
+            surface = describe(points, data.geometry, network.spectral).surface
+            noise.append(network.embed(patch(surface, data.geometry)))
+        familiarity = Familiarity(len(file.names), network.output.in_features)
+        familiarity.fit(
+            embedded(data.train_rows[places]),
+            torch.from_numpy(labels[places]),
+            embedded(data.validation_rows),
+            noise,
+        )
+        network.familiarity = familiarity
+        file.save(path)
 
 
 class PartSegmentation(LabellingTask):

@@ -20,7 +20,11 @@ def test_it_agrees_with_python_and_carries_on_past_a_bad_file(tiny_run, command)
     result, model = json.loads(printed.out), pcloud.load(tiny_run)
     for answer, file in zip(result["results"], ["a.npy", "cube.off"], strict=True):
         expected = model.predict(pcloud.read(file))
-        assert (answer["file"], answer["name"], answer["score"]) == (file, *expected.top(1)[0])
+        assert (answer["file"], answer["name"], answer["score"]) == (
+            file,
+            expected.name,
+            pytest.approx(expected.scores.max(), abs=1e-6),
+        )
     assert [entry["file"] for entry in result["refused"]] == ["holes.npy"]
     assert "a.npy: skipped 1 of 100" in printed.err and "holes.npy: none of the 4" in printed.err
 

@@ -6,6 +6,7 @@ from pcloud import InputError, PointCloud
 from pcloud.geometry import UP_AXES, turn_upright
 from pcloud.geometry.meshes import sample_surface
 from pcloud.shapes.geometry import GeometrySettings, describe, preparation, prepare
+from pcloud.shapes.geometry.pairs import pair_features, plain_pair_features
 from tests.support import blob, lattice, moved_and_shuffled
 
 
@@ -80,3 +81,12 @@ def test_the_invariant_frame_follows_a_chairs_seat_and_back_not_its_principal_ax
 def test_bad_settings_are_refused(options, message):
     with pytest.raises(InputError, match=message):
         GeometrySettings(**options)
+
+
+@pytest.mark.parametrize("tokens", [1, 63])
+def test_the_pair_kernel_equals_its_twin_which_takes_over_for_gradients(tokens):
+    centres, normals = torch.randn(2, 3, tokens, 3) / 2
+    centres[:, -1] = centres[:, 0]
+    expected = plain_pair_features(centres, normals, torch.float32)
+    torch.testing.assert_close(pair_features(centres, normals, torch.float32), expected, atol=2e-5, rtol=1e-4)
+    assert pair_features(centres, normals.requires_grad_(), torch.float32).requires_grad

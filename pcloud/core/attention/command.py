@@ -28,7 +28,9 @@ def compared_with(model: Predictor, options: Namespace) -> Any:
     if options.max_hops > MOST_HOPS:
         raise InputError(f"--max-hops is {options.max_hops}; give at most {MOST_HOPS}")
     other = (
-        load(options.against, backend=options.backend) if options.against else model.untrained(options.seed)
+        load(options.against, device=model.device, backend=options.backend)
+        if options.against
+        else model.untrained(options.seed)
     )
     if other.family is not model.family:
         raise InputError(

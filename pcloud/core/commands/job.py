@@ -28,10 +28,15 @@ FIELD_NAME = "[A-Za-z][A-Za-z0-9_]{0,20}"  # with "_confidence", within the 32 b
 class Job(ABC):
     """Its constructor checks the options, so that nothing is refused after work has been done."""
 
+    batch = 1  # the most files that are read ahead
+
     def __init__(self, model: Predictor, options: Namespace, inputs: Sequence[Input]) -> None:
         self.model = model
         self.options = options
         self.up: str = options.up or model.up
+
+    def prefetch(self, clouds: dict[str, PointCloud]) -> None:  # noqa: B027
+        """Work on some files together, before `answer` is asked for each. It refuses none."""
 
     @abstractmethod
     def answer(self, file: str, cloud: PointCloud) -> tuple[Entry, Labelling | None]:

@@ -10,7 +10,7 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
-from matplotlib.patches import Patch
+from matplotlib.patches import Patch, Rectangle
 from scipy.spatial import cKDTree
 
 from pcloud.cloud import PointCloud
@@ -19,6 +19,7 @@ from pcloud.core.terminal import plain
 from pcloud.errors import InputError
 from pcloud.geometry.axes import turn_upright
 from pcloud.geometry.meshes import sample_surface
+from pcloud.geometry.strays import screen
 
 # Seen from the front right and a little above: screen x, screen y, and nearness.
 VIEW = np.array([[0.819, 0.574, 0], [-0.215, 0.307, 0.927], [0.532, -0.759, 0.375]])
@@ -28,6 +29,7 @@ LONGEST_KEY = 18  # in letters
 COLUMNS = 4
 SCALE = "viridis"
 GREY = (0.75, 0.75, 0.75)
+DARK = (0.22, 0.24, 0.27)
 
 
 @dataclass(frozen=True)
@@ -101,8 +103,14 @@ def by_field(cloud: PointCloud, name: str) -> Coloring:
     return by_value(values[:, 0])
 
 
+def needs_dark_ground(colors: np.ndarray) -> bool:
+    """Whether more of (N, 3) colours would vanish on white than on `DARK`, and so many that it matters."""
+    pale = np.mean(colors.min(axis=1) > 0.85)
+    return bool(pale > max(0.2, np.mean(np.abs(colors - DARK).max(axis=1) < 0.15)))
+
+
 def scatter_cloud(axes: Axes, points: np.ndarray, colors: np.ndarray | None = None, *, up: str = "z") -> None:
-    """Draw one cloud, at any place and in any unit, to fill the axes. Rows that are not finite are skipped.
+    """Draw one cloud, at any place and in any unit, without the rows that `screen` sets aside.
 
     Args:
         axes: plain 2-D axes.
@@ -111,7 +119,7 @@ def scatter_cloud(axes: Axes, points: np.ndarray, colors: np.ndarray | None = No
         up: the axis that points up.
     """
     axes.set_axis_off()
-    rows = np.flatnonzero(np.isfinite(points).all(axis=1))
+    rows = np.flatnonzero(screen(PointCloud(points)).kept)
     if len(rows) == 0:
         return
     points = turn_upright(points[rows] - points[rows[0]], up)
@@ -124,6 +132,8 @@ def scatter_cloud(axes: Axes, points: np.ndarray, colors: np.ndarray | None = No
     # Dots share out a fixed part of the axes' area, and nearer ones are larger.
     area = axes.bbox.width * axes.bbox.height * (72 / axes.figure.dpi) ** 2
     size = np.clip(0.35 * area / len(rows), 2.5, 14.0) * (1 + 0.4 * near / (np.abs(near).max() or 1.0))
+    if needs_dark_ground(colors):
+        axes.add_artist(Rectangle((0, 0), 1, 1, transform=axes.transAxes, color=DARK, zorder=0))
     axes.scatter(x, y, s=size, c=colors[order], linewidths=0)
     axes.margins(0.03)
     axes.set_aspect("equal", adjustable="datalim")  # a box that shrank would push captions off the page
@@ -136,7 +146,7 @@ def make_panel(cloud: PointCloud, caption: str, coloring: Coloring | None = None
     """
     if coloring is None and cloud.colors is not None:
         coloring = Coloring(cloud.colors)
-    rows = np.flatnonzero(cloud.finite)
+    rows = np.flatnonzero(screen(cloud).kept)
     points = sample_surface(cloud, MOST_POINTS)
     if points is None:
         if len(rows) > MOST_POINTS:

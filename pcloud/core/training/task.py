@@ -1,6 +1,7 @@
 """What every training task shares: its optimiser, its logging, and its model file."""
 
 import math
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -21,6 +22,9 @@ class Task(LightningModule):
         self.file = file
         self.network = file.network
         self.optimisation = optimisation
+
+    def finish(self, path: Path, data: Any) -> None:
+        """Add to the run's model file whatever depends on its final weights."""
 
     def _log(self, size: int, **values: Any) -> None:
         # Lightning averages the processes' sizes as whole numbers, which is exact only for such multiples.

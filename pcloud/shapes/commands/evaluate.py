@@ -12,6 +12,7 @@ from pcloud.core.commands.scoring import rows_to_score, source_to_score
 from pcloud.core.datasets.splits import split_off_validation
 from pcloud.core.invariance.harness import check_invariance
 from pcloud.core.invariance.transforms import TRANSFORMS
+from pcloud.core.report.clouds import draw_panels, make_panel
 from pcloud.core.report.figures import draw_confusion
 from pcloud.errors import InputError
 from pcloud.geometry.meshes import sample_surface
@@ -19,8 +20,9 @@ from pcloud.shapes import Classifier, Segmenter, Shapes, observe, score, score_p
 from pcloud.shapes.datasets import OWN
 from pcloud.shapes.datasets.own import unseen
 from pcloud.shapes.geometry import GeometrySettings, prepare
-from pcloud.shapes.report import draw_changes, draw_comparisons, draw_shapes
+from pcloud.shapes.report import draw_changes, draw_comparisons, draw_robustness, draw_shapes
 from pcloud.shapes.scoring.probe import ShapeProbe
+from pcloud.shapes.scoring.robustness import CONDITIONS, score_robustness, spoiled
 
 MISTAKES = 12
 WORST = 6
@@ -79,6 +81,27 @@ def _segmentation(model: Segmenter, shapes: Shapes, options: Namespace, stem: Pa
         draw_comparisons(result, shapes, items, Path(f"{stem}-{title}.png"))
     inferred = options.infer_category and bool(result.scheme.categories)
     return {"rotated": options.rotate, "inferred": inferred, **result.summary()}
+
+
+def robustness(model: Classifier | Segmenter, options: Namespace, stem: Path) -> Summary:
+    """The score under each condition, and a picture of one shape under each."""
+    facts, shapes = open_split(model, options)
+    if options.shapes:
+        shapes = shapes.select(np.random.default_rng(options.seed).permutation(len(shapes))[: options.shapes])
+    conditions = options.conditions.replace(",", " ").split() if options.conditions else list(CONDITIONS)
+    summary = {
+        **facts,
+        "shapes": len(shapes),
+        "metric": "instance_miou" if isinstance(model, Segmenter) else "accuracy",
+        "conditions": score_robustness(model, shapes, conditions, seed=options.seed, track=track),
+    }
+    draw_robustness(summary, Path(f"{stem}.png"))
+    first = shapes.select(np.arange(1))
+    panels = [
+        make_panel(spoiled(first, name, options.seed).cloud(0), CONDITIONS[name][0]) for name in conditions
+    ]
+    draw_panels(panels, Path(f"{stem}-examples.png"))
+    return summary
 
 
 def invariance(model: Classifier | Segmenter, options: Namespace, stem: Path) -> Summary:

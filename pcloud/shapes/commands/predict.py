@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pcloud.cloud import PointCloud
-from pcloud.core import Entry, Input, Job, Labelling, LabellingJob, print_table
+from pcloud.core import Entry, Input, Job, Labelling, LabellingJob, note, print_table
 from pcloud.core.commands.outputs import check_free
 from pcloud.errors import InputError
 from pcloud.io.atomic import replacing
@@ -16,6 +16,7 @@ from pcloud.io.formulas import escape_formula
 from pcloud.shapes.predictor import Classifier, Segmenter
 
 TOP = 3
+UNFAMILIAR = 0.5
 COLUMNS = ("file", "label", "name", "score", "points", "skipped")
 
 
@@ -28,7 +29,24 @@ def make_job(model: Classifier | Segmenter, options: Namespace, inputs: Sequence
     )
 
 
-class Classifying(Job):
+class Batched(Job):
+    """A job whose model has `predict_many`."""
+
+    batch = 64
+    model: Any
+    arguments: tuple[Any, ...] = ()  # what the model takes after the cloud
+
+    def prefetch(self, clouds: dict[str, PointCloud]) -> None:
+        usable = {file: cloud for file, cloud in clouds.items() if cloud.finite.any()}
+        results = self.model.predict_many(usable.values(), *self.arguments, up=self.up)
+        self.results = dict(zip(usable, results, strict=True))
+
+    def result(self, file: str, cloud: PointCloud) -> Any:
+        """The prefetched one. A cloud that has none is refused by `predict`."""
+        return self.results.pop(file, None) or self.model.predict(cloud, *self.arguments, up=self.up)
+
+
+class Classifying(Batched):
     """Name each shape, and write all the answers to one file."""
 
     model: Classifier
@@ -47,7 +65,9 @@ class Classifying(Job):
             check_free(self.out, options.overwrite)
 
     def answer(self, file: str, cloud: PointCloud) -> tuple[Entry, None]:
-        result = self.model.predict(cloud, up=self.up)
+        result = self.result(file, cloud)
+        if result.unfamiliar > UNFAMILIAR:
+            note(f"{file}: it is unlike anything that the model was trained on; {result.name} may be wrong")
         entry = {
             "file": file,
             "label": result.labels,
@@ -55,12 +75,14 @@ class Classifying(Job):
             "score": float(result.scores.max()),
             "points": len(cloud),
             "skipped": result.skipped,
+            "set_aside": result.set_aside,
+            "unfamiliar": result.unfamiliar,
             "top": [{"name": name, "score": score} for name, score in result.top(self.options.top or TOP)],
         }
         return entry, None
 
     def verdict(self, entry: Entry) -> str:
-        return f"{entry['name']} ({entry['score']:.0%})"
+        return f"{_name(entry)} ({entry['score']:.0%})"
 
     def show(self, entries: list[Entry]) -> None:
         print_table(("file", "class", "probability", "next"), map(_row, entries))
@@ -79,12 +101,16 @@ class Classifying(Job):
                 csv.writer(file).writerows([COLUMNS, *rows])
 
 
+def _name(entry: Entry) -> str:
+    return f"unfamiliar; nearest {entry['name']}" if entry["unfamiliar"] > UNFAMILIAR else entry["name"]
+
+
 def _row(entry: Entry) -> tuple[str, ...]:
     others = ", ".join(f"{other['name']} {other['score']:.1%}" for other in entry["top"][1:])
-    return entry["file"], entry["name"], f"{entry['score']:.1%}", others
+    return entry["file"], _name(entry), f"{entry['score']:.1%}", others
 
 
-class Segmenting(LabellingJob):
+class Segmenting(Batched, LabellingJob):
     """Label each cloud's points, and write it again with the labels as a field."""
 
     model: Segmenter
@@ -93,11 +119,11 @@ class Segmenting(LabellingJob):
         if options.top is not None:
             raise InputError(f"--top is for classifiers, and {options.model} is a segmenter")
         super().__init__(model, options, inputs)
-        self.category = None if options.category is None else model.find_category(options.category)
+        self.arguments = () if options.category is None else (model.find_category(options.category),)
 
     def answer(self, file: str, cloud: PointCloud) -> tuple[Entry, Labelling]:
         label, confidence = self.field_names(cloud)
-        result = self.model.predict(cloud, self.category, up=self.up)
+        result = self.result(file, cloud)
         competing = result.names if result.category is None else self.model.categories[result.category]
         parts = {part: result.names[part] for part in competing}
         entry: Entry = {
@@ -106,6 +132,7 @@ class Segmenting(LabellingJob):
             "inferred": result.inferred,
             "points": len(cloud),
             "skipped": result.skipped,
+            "set_aside": result.set_aside,
             "parts": [
                 {"label": part, "name": name, "points": int((result.labels == part).sum())}
                 for part, name in parts.items()

@@ -6,12 +6,13 @@ but the spectrum, the planes and an invariant model's axes remain those of the o
 A grafted part likewise keeps the spectrum and planes that it had in its own shape.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
 
 from pcloud.errors import InputError
+from pcloud.shapes.datasets.sensor import Sensor
 from pcloud.shapes.geometry import Surface
 
 
@@ -28,6 +29,7 @@ class Augmentation:
             again after stretching, with noise of this size on the logarithm of their variances.
         flip_signs: give each eigenvector a random sign; the sign rule does not survive resampling.
         graft: the share of shapes that have a part replaced by a part of another shape.
+        sensor: what a depth sensor does to a shape, before all of the above.
     """
 
     stretch: float = 0.25
@@ -37,6 +39,7 @@ class Augmentation:
     reorder: float = 0.0
     flip_signs: bool = True
     graft: float = 0.0
+    sensor: Sensor = field(default_factory=Sensor)
 
     def __post_init__(self) -> None:
         if not set(self.mirror) <= set("xyz"):

@@ -19,7 +19,7 @@ from pcloud.progress import Track, silent
 from pcloud.shapes.datasets.shapes import Shapes
 from pcloud.shapes.geometry import GeometrySettings, Surface, describe, prepare
 
-FORMAT = 2  # raise it whenever `prepare` or `describe` changes its result
+FORMAT = 3  # raise it whenever `prepare` or `describe` changes its result
 CHUNK = 32
 # Patches are cut after augmentation, so these settings do not change what is cached.
 UNCACHED = ("centres", "neighbours")
@@ -33,18 +33,20 @@ class Cached(NamedTuple):
 
 
 def cached_surfaces(
-    shapes: Shapes, settings: GeometrySettings, folder: Path, track: Track = silent
+    shapes: Shapes, settings: GeometrySettings, folder: Path, track: Track = silent, spectral: bool = True
 ) -> Cached:
     """The surfaces of all the shapes. They are computed once, even by two runs at a time."""
     relevant = {name: value for name, value in asdict(settings).items() if name not in UNCACHED}
-    key = json.dumps({"format": FORMAT, "data": shapes.digest, **relevant}, sort_keys=True)
+    key = json.dumps(
+        {"format": FORMAT, "data": shapes.digest, "spectral": spectral, **relevant}, sort_keys=True
+    )
     path = folder / f"geometry-{hashlib.sha256(key.encode()).hexdigest()[:16]}.h5"
     if cached := _read(path, key, warn=False):
         return cached
     with building(path):
         if cached := _read(path, key, warn=True):
             return cached
-        cached = _compute(shapes, settings, track)
+        cached = _compute(shapes, settings, track, spectral)
         with dispensable(path), new_hdf5(path, libver="v110") as file:
             file.attrs.update(format=FORMAT, key=key)
             arrays = cached.surfaces._asdict() | ({} if cached.parts is None else {"parts": cached.parts})
@@ -67,7 +69,7 @@ def _read(path: Path, key: str, warn: bool) -> Cached | None:
         return None
 
 
-def _compute(shapes: Shapes, settings: GeometrySettings, track: Track) -> Cached:
+def _compute(shapes: Shapes, settings: GeometrySettings, track: Track, spectral: bool) -> Cached:
     chunks = []
     parts = np.full((len(shapes), settings.points), UNLABELLED) if shapes.scheme else None
     for first in track(range(0, len(shapes), CHUNK), "Geometry"):
@@ -80,6 +82,6 @@ def _compute(shapes: Shapes, settings: GeometrySettings, track: Track) -> Cached
                 if rows is None:  # a mesh's sample takes the part of the nearest vertex
                     rows = np.flatnonzero(cloud.finite)[KDTree(whole).query(points)[1]]
                 parts[item, : len(rows)] = shapes.parts[item][rows]
-        chunks.append(describe(clouds, settings).surface)
+        chunks.append(describe(clouds, settings, spectral).surface)
     surfaces = Surface(*map(torch.cat, zip(*chunks, strict=True)))
     return Cached(surfaces, None if parts is None else torch.from_numpy(parts))

@@ -1,6 +1,9 @@
 """ModelNet's three releases. Each loader returns None for a folder in another layout."""
 
+import warnings
+from collections import Counter
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -14,25 +17,40 @@ from pcloud.shapes.datasets.shapes import Shapes, first_layout
 from pcloud.shapes.datasets.shards import listed_shards, read_shards
 
 OFFICIAL_POINTS = 2048
+FLAT = ("airplane", "bed", "keyboard")  # nearly all of these are thinnest along the up axis
+FEWEST_FLAT = 10
 
 
 def read_split(source: Source, split: str, track: Track) -> Shapes | None:
     """The split of whichever release is there."""
-    return first_layout(source, split, from_shards, from_resampled, from_meshes)
+    return first_layout(source, split, partial(from_shards, up=source.up), from_resampled, from_meshes)
 
 
-def from_shards(folder: Path, split: str) -> Shapes | None:
+def from_shards(folder: Path, split: str, up: str | None = None) -> Shapes | None:
     """`{train,test}_files.txt`, `shape_names.txt` and HDF5 shards.
 
-    The official release, with 2,048 points a shape, has y up. Any other is taken to keep the
-    meshes' z; `data.up` overrides both.
+    The official release has y up, and copies of it have either that or the meshes' z. Unless `up` says which,
+    the shapes tell.
     """
     if not any((folder / f"{part}_files.txt").is_file() for part in ("train", "test")):
         return None
     paths = listed_shards(folder / f"{split}_files.txt")
     shapes = read_shards(paths, read_lines(folder / "shape_names.txt"), "z")
-    official = len(shapes) and len(shapes.cloud(0)) == OFFICIAL_POINTS
-    return replace(shapes, up="y") if official else shapes
+    return replace(shapes, up=up or _up_axis(shapes, folder))
+
+
+def _up_axis(shapes: Shapes, folder: Path) -> str:
+    rows = [row for row, label in enumerate(shapes.labels) if shapes.classes[label] in FLAT]
+    votes = Counter("xyz"[np.nanstd(shapes.cloud(row).points, axis=0).argmin()] for row in rows)
+    for axis, count in votes.most_common(1):
+        if count >= max(FEWEST_FLAT, 2 * len(rows) / 3):
+            return axis
+    assumed = "y" if len(shapes) and len(shapes.cloud(0)) == OFFICIAL_POINTS else "z"
+    warnings.warn(
+        f"{folder}: the shapes do not show which way is up, so {assumed} is assumed; set data.up",
+        stacklevel=2,
+    )
+    return assumed
 
 
 def from_meshes(folder: Path, split: str) -> Shapes | None:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import torch
 from torch.utils.data import DataLoader
 
@@ -25,6 +26,7 @@ from pcloud.shapes.datasets.cache import cached_surfaces
 from pcloud.shapes.datasets.own import divide
 from pcloud.shapes.datasets.shapes import PartScheme, Shapes
 from pcloud.shapes.geometry import GeometrySettings
+from pcloud.shapes.model.pct import PctEncoder
 
 
 class ShapeData(DataModule):
@@ -48,7 +50,7 @@ class ShapeData(DataModule):
         early_share: the share of `trainer.max_epochs` that uses them.
         workers: data-loader processes. On a CPU, 0 is fastest.
         geometry: how a cloud becomes the model's input.
-        augmentation: how training shapes are varied.
+        augmentation: how training shapes are varied. Validation shapes go through its sensor alone.
     """
 
     linked = ("classes", "scheme", "geometry")
@@ -90,6 +92,8 @@ class ShapeData(DataModule):
             raise InputError("grafting is for classifiers; set data.augmentation.graft to 0")
         self.geometry = geometry
         self.augmentation = augmentation
+        self.sensor = augmentation.sensor if augmentation.sensor.active else None
+        self.spectral = True
         self.batch_size = batch_size
         self.balance = balance
         self.queries = queries
@@ -109,6 +113,9 @@ class ShapeData(DataModule):
             raise InputError("no class has two training shapes, so none is left for validation; add shapes")
         self.train_rows = train
         self.validation_rows = validation
+
+    def prepare_for(self, network: PctEncoder) -> None:
+        self.spectral = network.spectral
 
     def facts(self) -> Facts:
         shapes = self.shapes
@@ -138,7 +145,9 @@ class ShapeData(DataModule):
     def setup(self, stage: str) -> None:
         if not hasattr(self, "surfaces"):
             folder = cache_folder(self.source.cache)
-            self.surfaces, self.parts = cached_surfaces(self.shapes, self.geometry, folder, track)
+            settings = replace(self.geometry, pose="upright") if self.sensor else self.geometry
+            spectral = self.spectral and not self.sensor
+            self.surfaces, self.parts = cached_surfaces(self.shapes, settings, folder, track, spectral)
             if self.scheme and self.parts is not None:
                 self.parts = torch.from_numpy(self.scheme.positions(self.parts.numpy()))
 
@@ -161,6 +170,10 @@ class ShapeData(DataModule):
         return self._loader(
             self._own_share(torch.from_numpy(self.validation_rows)), self.geometry, None, 0, drop_last=False
         )
+
+    def plain_batches(self, rows: np.ndarray) -> DataLoader[Batch]:
+        """Any of the shapes as validation sees them, all in this process."""
+        return self._loader(torch.from_numpy(rows), self.geometry, None, 0, drop_last=False)
 
     def _balanced(self, rows: torch.Tensor, generator: torch.Generator) -> torch.Tensor:
         """As many rows, with more of the rare classes. Even steps keep each near its expected count."""
@@ -185,5 +198,16 @@ class ShapeData(DataModule):
     ) -> DataLoader[Batch]:
         labels = torch.from_numpy(self.shapes.labels)
         queries = self.queries if augmentation else None
-        batches = Batches(self.surfaces, labels, rows, geometry, augmentation, seed, self.parts, queries)
+        batches = Batches(
+            self.surfaces,
+            labels,
+            rows,
+            geometry,
+            augmentation,
+            seed,
+            self.parts,
+            queries,
+            self.sensor,
+            self.spectral,
+        )
         return self.loader(batches, self.batch_size, drop_last=drop_last)

@@ -11,9 +11,8 @@ from pcloud.shapes.geometry.patches import Patches
 from pcloud.shapes.geometry.surface import PACK, UNPACK, Surface, gather
 
 ZOOM = 8.0  # a patch's radius is about an eighth of the shape's
-# How many member, shape and place features each pose has, and how many a pair of patches has.
+# How many member, shape and place features each pose has.
 CHANNELS = {"upright": (10, 9, 10), "invariant": (12, 8, 14)}
-PAIR_CHANNELS = 16
 POINT_CHANNELS = {"upright": 13, "invariant": 11}
 
 
@@ -97,24 +96,6 @@ def point_features(queries: Surface, surface: Surface, invariant: bool) -> Float
     facing = (whole * outwards[..., None] * outwards[..., None, :]).sum((2, 3))[..., None]
     place = [3 * points * _lopsidedness(surface), 4 * points.abs() - 1, 4 * radius - 2]
     return torch.cat([*place, 2 * queries.planes[..., :3], 2 * facing - 1], 2)
-
-
-def pair_features(
-    centres: Float[Tensor, "batch tokens 3"], normals: Float[Tensor, "batch tokens 3"], dtype: torch.dtype
-) -> Float[Tensor, "batch tokens tokens channels"]:
-    """How each other patch lies as seen from each patch, whatever the signs of the axes."""
-    offsets = centres.mT.contiguous()[:, None] - centres[..., None]
-    squares = (offsets * offsets).sum(2)
-    distance = squares.sqrt()
-    height = normals @ centres.mT - (normals * centres).sum(2, keepdim=True)
-    slope = height.abs() / (distance + 0.02)
-    facing = normals @ normals.mT
-    outwards = normalize(centres, dim=2, eps=1e-2)
-    lengths = [2 * distance, 1 / (1 + 20 * squares), 2 * height, 2 * height.mT, 1 / (1 + 40 * height.abs())]
-    angles = [slope, slope.mT, facing, facing.abs(), outwards @ outwards.mT]
-    offsets = offsets.to(dtype)
-    folded = [3 * offsets.abs(), offsets * (2 * torch.tanh(10 * centres)).to(dtype)[..., None]]
-    return torch.cat([part.to(dtype)[:, :, None] for part in lengths + angles] + folded, 2).mT.contiguous()
 
 
 def _outward_normals(plane: Tensor, outwards: Tensor) -> Tensor:

@@ -59,17 +59,22 @@ def turn_planes(planes: Float[Tensor, "batch n 6"], axes: Float[Tensor, "batch 3
     return planes @ (torch.eye(6, dtype=axes.dtype)[UNPACK].T @ products)
 
 
-def describe(clouds: Sequence[np.ndarray], settings: GeometrySettings) -> Description:
-    """The surfaces of clouds that come from `prepare`, and the graph that they were read from."""
+def describe(clouds: Sequence[np.ndarray], settings: GeometrySettings, spectral: bool = True) -> Description:
+    """The surfaces of clouds that come from `prepare`, and the graph that they were read from.
+
+    The spectrum takes most of the time. Without `spectral`, it is zeros.
+    """
     lengths = torch.tensor([len(cloud) for cloud in clouds])
     padded = np.stack([np.pad(cloud, [(0, settings.points - len(cloud)), (0, 0)]) for cloud in clouds])
     points = torch.from_numpy(padded)
     graph = ops.knn_graph(points, settings.k, settings.backend, lengths=lengths, weighting=settings.weighting)
-    spectrum = ops.spectral_coordinates(
-        graph, settings.m, normalised=settings.normalised, signs=settings.signs
-    )
+    spectrum = torch.zeros(*points.shape[:2], settings.m)
+    if spectral:
+        spectrum = ops.spectral_coordinates(
+            graph, settings.m, normalised=settings.normalised, signs=settings.signs
+        ).vectors
     planes = ops.tangent_planes(points, graph).float()
-    surface = Surface(points.float(), planes, spectrum.vectors.float(), lengths)
+    surface = Surface(points.float(), planes, spectrum.float(), lengths)
     if settings.pose == "upright":
         return Description(surface, graph, torch.eye(3).expand(len(clouds), 3, 3))
     full = planes[..., UNPACK].unflatten(-1, (3, 3)).double().numpy()

@@ -1,11 +1,12 @@
 """The point cloud transformer (PCT, arXiv 2012.09688): its encoder, and the shape classifier."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import torch
 from jaxtyping import Float
 from torch import Tensor, nn
+from torch.nn.functional import normalize
 
 from pcloud.core import Description, Network
 from pcloud.core.network import linear_weights
@@ -16,8 +17,10 @@ from pcloud.nn.graph_context import with_graph
 from pcloud.nn.norm import BatchNorm
 from pcloud.ops import knn_graph, max_over_members
 from pcloud.shapes.geometry import Geometry, GeometrySettings, gather
-from pcloud.shapes.geometry.features import CHANNELS, PAIR_CHANNELS, pair_features, patch_features
+from pcloud.shapes.geometry.features import CHANNELS, patch_features
+from pcloud.shapes.geometry.pairs import PAIR_CHANNELS, pair_features
 from pcloud.shapes.model.embedding import GroupEmbedding, NeighbourEmbedding
+from pcloud.shapes.model.familiarity import Familiarity
 
 PLACE_WIDTH = 64
 TOKEN_NEIGHBOURS = 8  # in the graph that GRF and hop windows read
@@ -169,6 +172,11 @@ class PctEncoder(Network):
             nn.LayerNorm(self.width), nn.Linear(self.width, settings.pooled, bias=False), nn.ReLU()
         )
 
+    @property
+    def spectral(self) -> bool:
+        """Whether any layer reads the surface's spectrum."""
+        return self.settings.encoding == "wire"
+
     def encode(self, geometry: Geometry) -> Encoded:
         """The tokens after the blocks, and their maximum and mean."""
         tokens, context = self.tokeniser(geometry)
@@ -182,6 +190,10 @@ class PctEncoder(Network):
         wide = self.widen(tokens)
         return Encoded(tokens, context, torch.cat([max_over_members(wide), wide.sum(1) / wide.shape[1]], 1))
 
+    def embed(self, geometry: Geometry) -> Float[Tensor, "batch channels"]:
+        """A unit vector for each cloud."""
+        return normalize(self.encode(geometry).pooled)
+
     def hidden_matrices(self) -> list[Tensor]:
         members = self.tokeniser.members
         inner = linear_weights(self.tokeniser.groups, self.tokeniser.join, self.blocks, self.widen)
@@ -189,26 +201,49 @@ class PctEncoder(Network):
 
 
 class PctClassifier(PctEncoder):
-    """An MLP turns the pooled tokens into class logits."""
+    """An MLP turns the pooled tokens into class logits.
+
+    Attributes:
+        familiarity: what its training shapes look like to it. A run adds that when it ends.
+    """
 
     architecture = "pct-classifier"
 
     def __init__(self, settings: PctSettings, geometry: GeometrySettings, classes: int) -> None:
         super().__init__(settings, geometry)
         self.head = pooled_head(settings, classes)
+        self.familiarity: Familiarity | None = None
+        self._embedding_layers = max(1, len(self.head) - 3)  # up to the last ReLU, which loses much
 
     @classmethod
     def from_description(cls, description: Description) -> Self:
         settings = PctSettings(**description["network"])
-        return cls(settings, GeometrySettings(**description["geometry"]), len(description["classes"]))
+        network = cls(settings, GeometrySettings(**description["geometry"]), len(description["classes"]))
+        if description.get("familiarity"):
+            network.familiarity = Familiarity(len(description["classes"]), network.output.in_features)
+        return network
+
+    def extras(self) -> Description:
+        return {"familiarity": self.familiarity is not None}
 
     @property
-    def output(self) -> nn.Module:
+    def output(self) -> Any:
         """The layer with a row for each class."""
         return self.head[-1]
 
     def forward(self, geometry: Geometry) -> Float[Tensor, "batch classes"]:
         return self.head(self.encode(geometry).pooled)
+
+    def embed(self, geometry: Geometry) -> Float[Tensor, "batch channels"]:
+        return normalize(self.head[: self._embedding_layers](self.encode(geometry).pooled))
+
+    def judge(self, geometry: Geometry) -> tuple[Float[Tensor, "batch classes"], Float[Tensor, " batch"]]:
+        """Probabilities, and how unfamiliar each cloud is: without `familiarity`, 1 less the largest."""
+        first, last = self.head[: self._embedding_layers], self.head[self._embedding_layers :]
+        # Row by row, because a product of one row is rounded otherwise than that of a batch.
+        hidden = torch.cat([first(row) for row in self.encode(geometry).pooled.split(1)])
+        scores = torch.cat([last(row) for row in hidden.split(1)]).float().softmax(1)
+        return scores, self.familiarity(normalize(hidden)) if self.familiarity else 1 - scores.amax(1)
 
 
 def pooled_head(settings: PctSettings, outputs: int) -> nn.Sequential:

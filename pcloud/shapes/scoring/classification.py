@@ -89,6 +89,6 @@ def score(
     probabilities = []
     for first in track(range(0, len(shapes), BATCH), "Scoring"):
         clouds = [prepared(item) for item in range(first, min(first + BATCH, len(shapes)))]
-        probabilities.append(model.probabilities(describe(clouds, model.geometry)[0]))
+        probabilities.append(model.probabilities(describe(clouds, model.geometry, model.network.spectral)[0]))
     truth = np.array([classes.index(shapes.classes[label]) for label in shapes.labels])
     return Score(classes, truth, np.concatenate(probabilities))

@@ -14,7 +14,7 @@ from pcloud.shapes.scoring.classification import posed
 
 @dataclass(frozen=True)
 class PartScore:
-    """Every shape's labels beside its truth. Points without a label or a place do not count."""
+    """Every shape's labels beside its truth. Points without a label do not count; one set aside is wrong."""
 
     scheme: PartScheme  # the model's
     categories: list[str | None]  # each shape's true category
@@ -24,11 +24,11 @@ class PartScore:
 
     def overlaps(self, item: int) -> tuple[np.ndarray, np.ndarray]:
         """(C,) each part's intersection and union in one shape, in points."""
-        counted = (self.truth[item] != UNLABELLED) & (self.predicted[item] != UNLABELLED)
+        counted = self.truth[item] != UNLABELLED
         truth, predicted = self.truth[item][counted], self.predicted[item][counted]
         true, said, both = (
             np.bincount(rows, minlength=len(self.scheme.names))
-            for rows in (truth, predicted, truth[truth == predicted])
+            for rows in (truth, predicted[predicted != UNLABELLED], truth[truth == predicted])
         )
         return both, true + said - both
 
@@ -69,8 +69,9 @@ class PartScore:
         return {
             "instance_miou": float(ious.mean()),
             "class_miou": float(np.mean(means)),
-            # A wrong point is in two unions, and a right one in one.
-            "point_accuracy": float(2 * both.sum() / (both.sum() + either.sum())),
+            "point_accuracy": float(
+                both.sum() / sum(np.count_nonzero(own != UNLABELLED) for own in self.truth)
+            ),
             "category_accuracy": float(np.mean(np.array(self.categories) == self.chosen))
             if per_category
             else None,
@@ -107,13 +108,14 @@ def score_parts(
     categories = [shapes.classes[label] if named else None for label in shapes.labels]
     chosen = []
     predicted = []
+    truth = []
     for item in track(range(len(shapes)), "Scoring"):
         cloud = posed(shapes, item, seed if rotated else None)
         result = model.predict(cloud, None if infer_category else categories[item], up=shapes.up)
         chosen.append(result.category if named else None)
         predicted.append(scheme.positions(result.labels))
+        truth.append(np.where(cloud.finite, rows[shapes.scheme.positions(shapes.parts[item])], UNLABELLED))
     scheme = scheme if named else PartScheme(model.names)
-    truth = [rows[shapes.scheme.positions(ids)] for ids in shapes.parts]
     return PartScore(scheme, categories, chosen, truth, predicted)
 
 

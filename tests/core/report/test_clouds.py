@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
@@ -72,3 +74,20 @@ def test_names_are_not_read_as_formulas(tmp_path):
     coloring = clouds.by_label(np.zeros(9), {0: name})
     clouds.draw_panels([clouds.make_panel(PointCloud(blob(9)), name, coloring)] * 2, tmp_path / "a.png")
     assert np.isclose(imread(tmp_path / "a.png")[..., :3], coloring.colors[0], atol=0.01).all(axis=2).any()
+
+
+def drawn(cloud):
+    clouds.draw_panels([clouds.make_panel(cloud, "")], Path("cloud.png"))
+    return imread("cloud.png")[..., :3]
+
+
+def test_a_picture_frames_the_bulk():
+    points = np.random.default_rng(0).uniform(5, 6, (500, 3))
+    spoiled = np.vstack([points, np.zeros((200, 3)), [[900, 0, 0]]])
+    np.testing.assert_array_equal(drawn(PointCloud(spoiled)), drawn(PointCloud(points)))
+
+
+def test_a_white_cloud_stays_visible():
+    points = np.random.default_rng(0).uniform(5, 6, (2000, 3))
+    middle = drawn(PointCloud(points, np.ones((2000, 3))))[300:600, 300:600]
+    assert middle.min() < 0.3 and middle.max() > 0.95

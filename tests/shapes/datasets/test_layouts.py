@@ -127,3 +127,17 @@ def test_the_real_modelnet40(real_data):
     assert all(
         name.startswith(test.classes[label]) for name, label in zip(test.names, test.labels, strict=True)
     )
+
+
+@pytest.mark.parametrize("up", ["y", "z"])
+def test_modelnets_up_axis_is_told_from_its_flat_classes(tmp_path, up):
+    root = write_modelnet(tmp_path, ["airplane", "vase"], count=24)
+    sizes = np.where(np.array([*"xyz"]) == up, 0.2, 1) ** np.resize([1, -1], 24)[:, None]
+    points = np.random.default_rng(0).normal(size=(24, 1024, 3)) * sizes[:, None]
+    write_shard(root / "ply_data_test0.h5", points, np.arange(24) % 2)
+    assert Source("modelnet40", str(root)).open("test").up == up
+
+
+def test_where_the_shapes_do_not_tell_it_the_assumption_is_said(tmp_path, command):
+    write_modelnet(tmp_path / "data", ["cup", "vase"])
+    assert "so z is assumed; set data.up" in command("info", "data").err
