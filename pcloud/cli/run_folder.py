@@ -1,5 +1,6 @@
 """Find shipped configs, and choose the folder that a run starts or resumes in."""
 
+from collections.abc import Callable
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,10 @@ import yaml
 from pcloud.errors import InputError
 from pcloud.io.paths import expanded
 
+SameData = Callable[[Path], bool]
+
 CONFIG = "config.yaml"
+HASHED = "# training data: "
 PACKAGE = Path(__file__).parent.parent
 # A wheel carries the configs inside the package; a checkout has them beside it.
 CONFIGS = PACKAGE / "configs" if (PACKAGE / "configs").is_dir() else PACKAGE.parent / "configs"
@@ -45,30 +49,36 @@ def experiment(config: dict[str, Any]) -> dict[str, Any]:
     return kept
 
 
-def choose_folder(out: str | None, name: str, settings: dict[str, Any], data: str) -> Path:
+def choose_folder(out: str | None, name: str, settings: dict[str, Any], same_data: SameData) -> Path:
     """`out`, or the first of runs/NAME, runs/NAME-2, ... that is free or holds this same run.
 
     Args:
         out: the folder that the user asked for, if any.
         name: the config's name.
         settings: this run's `experiment`.
-        data: a hash of its training data, and of any model that it starts from.
+        same_data: whether a folder's run has this one's training data, and starts from the same model.
     """
     if out is not None:
         folder = expanded(out)
-        if changed := _differences(folder, settings, data):
+        if changed := _differences(folder, settings, same_data):
             raise InputError(f"{folder} holds a run with other {', '.join(changed)}; choose another --out")
         return folder
     folders = (Path("runs", name if number == 1 else f"{name}-{number}") for number in count(1))
-    return next(folder for folder in folders if not _differences(folder, settings, data))
+    return next(folder for folder in folders if not _differences(folder, settings, same_data))
 
 
 def config_text(dump: str, data: str) -> str:
     """The content of a run's config file, which can be given to `--config` again."""
-    return f"# training data: {data}\n{dump}"
+    return f"{HASHED}{data}\n{dump}"
 
 
-def _differences(folder: Path, settings: dict[str, Any], data: str) -> list[str]:
+def stored_hash(config: Path) -> str | None:
+    """The hash of the data in a run's config file. Any other config has none."""
+    line = config.read_text(encoding="utf-8", errors="replace").partition("\n")[0]
+    return line.removeprefix(HASHED) if line.startswith(HASHED) else None
+
+
+def _differences(folder: Path, settings: dict[str, Any], same_data: SameData) -> list[str]:
     if not (folder / CONFIG).is_file():
         return ["files"] if any(folder.glob("*.safetensors")) or any(folder.glob("*.ckpt")) else []
     text = (folder / CONFIG).read_text(encoding="utf-8", errors="replace")
@@ -79,7 +89,7 @@ def _differences(folder: Path, settings: dict[str, Any], data: str) -> list[str]
         return [CONFIG]
     # A key that only one side has belongs to another version of pcloud or Lightning.
     changed = [key for key in now if key in before and before[key] != now[key]]
-    return changed or ([] if text.startswith(config_text("", data)) else ["data"])
+    return changed or ([] if same_data(folder) else ["data"])
 
 
 def _flat(settings: dict[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -6,13 +6,15 @@ import sys
 import warnings
 from contextlib import nullcontext, redirect_stdout
 from hashlib import sha256
+from pathlib import Path
 from typing import Any
 
 import yaml
 from filelock import FileLock, Timeout
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 
-from pcloud.cli.run_folder import CONFIG, choose_folder, config_text, experiment
+from pcloud.cli.retrained import RETRAINED, from_earlier_weights, learned_the_same
+from pcloud.cli.run_folder import CONFIG, choose_folder, config_text, experiment, stored_hash
 from pcloud.cli.training_config import TrainingCli, parse, refusal
 from pcloud.core import Facts
 from pcloud.core.loading import MODEL_FILE, locate
@@ -54,8 +56,17 @@ def _train(cli: TrainingCli, name: str) -> dict[str, Any]:
     dump = cli.parser.dump(cli.config, skip_unset=False)
     settings = experiment(yaml.safe_load(dump))
     digest = _digest(cli, facts)
-    folder = choose_folder(cli.config.out, name, settings, digest)
+    cli.model.file.training = {"config": settings, **_own_split(cli, facts)}
+
+    def same_data(folder: Path) -> bool:
+        if from_earlier_weights(folder / CONFIG, cli.config.init):
+            return learned_the_same(folder, cli.model.file)
+        return stored_hash(folder / CONFIG) == digest
+
+    folder = choose_folder(cli.config.out, name, settings, same_data)
     folder.mkdir(parents=True, exist_ok=True)
+    if from_earlier_weights(folder / CONFIG, cli.config.init):
+        digest = stored_hash(folder / CONFIG) or digest
 
     def tell(message: str) -> None:
         if cli.trainer.is_global_zero:
@@ -69,7 +80,6 @@ def _train(cli: TrainingCli, name: str) -> dict[str, Any]:
 
     data.seed = int(cli.config.seed_everything)
     cli.model.file.up = facts.up
-    cli.model.file.training = {"config": settings, **_own_split(cli, facts)}
     record = RunRecord(folder, data.seed, on_epoch)
     cli.trainer.callbacks.append(record)  # type: ignore[attr-defined]
     keep_freed_memory()
@@ -109,6 +119,8 @@ def _train(cli: TrainingCli, name: str) -> dict[str, Any]:
 def _digest(cli: TrainingCli, facts: Facts) -> str:
     """A hash of what a run learns from: the data, its labels and names, and its first weights."""
     named = json.dumps([*facts.identity, cli.model.file.names]).encode()
+    if cli.config.init in RETRAINED:
+        return f"{sha256(named).hexdigest()[:16]} from {cli.config.init}"
     return sha256(named + (locate(cli.config.init).read_bytes() if cli.config.init else b"")).hexdigest()[:16]
 
 

@@ -15,13 +15,15 @@ from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.callbacks import Timer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
-from pcloud.cli.run_folder import find_config
+from pcloud.cli.retrained import RETRAINED, from_earlier_weights
+from pcloud.cli.run_folder import CONFIG, find_config, stored_hash
 from pcloud.core import FineTuning, ModelFile, SeenFiles, Source
 from pcloud.core.family import family_of_architecture, family_of_dataset
 from pcloud.core.loading import locate
 from pcloud.core.terminal import Parser
 from pcloud.core.training.machine import fast_bfloat16
 from pcloud.errors import InputError, check_choice, check_count
+from pcloud.io.paths import expanded
 from pcloud.registry import resolve
 
 TRAINER_DEFAULTS = {
@@ -81,12 +83,22 @@ class TrainingCli(LightningCLI):
             )
         configs = [place for place, word in enumerate(self.arguments, 1) if word.startswith("--config=")]
         after = max(configs, default=0)
-        brought = _as_flags(tuning.settings())
+        brought = self._brought(tuning, self.arguments[:after])
         self.parse_arguments(
             self.parser,
             [*_as_flags(tuning.defaults()), *self.arguments[:after], *brought, *self.arguments[after:]],
         )
         tuning.complete(self.config)
+
+    def _brought(self, tuning: FineTuning, before: list[str]) -> list[str]:
+        """The flags that go after the last config, which ends `before`."""
+        init, out = self.config.init, self.config.out
+        of_a_run = before and stored_hash(Path(before[-1].removeprefix("--config=")))
+        if of_a_run and not _value("--init", self.arguments):
+            return []  # it holds them already, as its command line left them
+        runs = [expanded(out) / CONFIG] if out else Path("runs").glob(f"*/{CONFIG}")
+        earlier = RETRAINED[init] if any(from_earlier_weights(run, init) for run in runs) else []
+        return [*_as_flags(tuning.settings()), *earlier]
 
     def after_instantiate_classes(self) -> None:
         self.datamodule.prepare_for(self.model.network)

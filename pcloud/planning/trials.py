@@ -19,9 +19,10 @@ from pcloud.sim import Tabletop
 SPEED = 0.012  # the largest shift of the gripper along an axis, per frame
 STRIDE = 4  # frames between replannings
 REACH = 0.08  # what stays farther from the object is not rolled out
+ARRIVED = 0.015  # the gripper stops when it sees the object this near the goal
+
 # By the ending of their figures' names.
 POLICIES = {"": "planner", "_random": "random actions", "_untrained": "planner with an untrained model"}
-ARRIVED = 0.015  # the gripper stops when it sees the object this near the goal
 
 
 @dataclass

@@ -150,3 +150,26 @@ def test_parts_without_names_are_not_matched_to_a_parents_by_id():
     ShapeFineTuning(old).transfer(new, None)
     assert torch.equal(new.network.output.weight, fresh)
     assert torch.equal(new.network.point.weight, old.network.point.weight)
+
+
+@pytest.mark.parametrize(("init", "centres"), [("modelnet40", 80), ("modelnet40-invariant", 64)])
+def test_a_run_resumes_after_the_shipped_weights_that_it_began_on_are_replaced(command, init, centres):
+    write_classes("ab")
+    train = ["train", f"--init={init}", "--data.root=data", "--trainer.max_epochs=1"]
+    command(*train, f"--data.geometry.centres=[{centres}]")
+    config = Path("runs/classify/config.yaml")
+    config.write_text("# training data: 0123456789abcdef\n" + config.read_text().partition("\n")[2])
+    for again in (
+        train,
+        [*train, "--out=runs/classify"],
+        ["train", f"--config={config}", "--out=runs/classify"],
+    ):
+        assert "Resuming in runs/classify:" in command(*again).err
+    write_classes("ab", 6)
+    assert "with other data" in command(*train, "--out=runs/classify", status=2).err
+
+
+def test_a_runs_config_keeps_what_its_command_line_overruled(command, tiny_run):
+    write_classes("ab")
+    command("train", "--init", tiny_run, "--data.root=data", "--trainer.max_epochs=1", "--data.geometry.k=9")
+    assert "Resuming" in command("train", "--config=runs/classify/config.yaml", "--out=runs/classify").err
