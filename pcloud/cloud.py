@@ -8,7 +8,8 @@ import numpy as np
 
 from pcloud.errors import InputError
 
-MOST_COLUMNS = 16  # an array that is wider than this, and than it is long, has a row for each axis
+MOST_COLUMNS = 16  # a wider array is an image, or has a row for each axis,
+TALL = 4  # unless it is so many times as long as it is wide
 
 
 class LasSource(NamedTuple):
@@ -82,13 +83,17 @@ class PointCloud:
 def as_cloud(values: Any) -> PointCloud:
     """What `predict` takes: a cloud, or an array or tensor whose rows become its points.
 
-    That is (N, 3 or more) with x, y and z first, an organised (H, W, 3 or more), or a structured array with
-    the fields x, y and z, whose other fields are kept.
+    That is (N, 3 or more) with x, y and z first, an organised (H, W, 3 or more), or a structured array or
+    data frame with the fields x, y and z, whose other fields are kept.
     """
     if isinstance(values, PointCloud):
         return values
     if getattr(values, "is_floating_point", bool)():  # a tensor, perhaps of a type that NumPy lacks
-        values = values.double()
+        values = values.detach().cpu().double()
+    if {*"xyz"} <= {str(name).lower() for name in getattr(values, "columns", ())}:  # a data frame
+        values = np.rec.fromarrays(
+            [values[name] for name in values.columns], names=[*map(str, values.columns)]
+        )
     array = values if isinstance(values, np.ndarray) else as_array("points", values)
     if array.dtype.kind not in "fiuV":
         raise InputError(f"points must be an (N, 3) array of real numbers, not {array.dtype} values")
@@ -98,7 +103,8 @@ def as_cloud(values: Any) -> PointCloud:
         array = array.reshape(-1)
         points = np.ma.stack([array[names.pop(axis)] for axis in "xyz"], axis=1)
         return PointCloud(points, fields={name: array[name] for name in names.values()})
-    if array.ndim not in (2, 3) or not 3 <= array.shape[-1] <= max(MOST_COLUMNS, array.shape[-2]):
+    widest = max(MOST_COLUMNS, len(array) // TALL) if array.ndim == 2 else MOST_COLUMNS
+    if array.ndim not in (2, 3) or not 3 <= array.shape[-1] <= widest:
         raise InputError(
             f"points must be an (N, 3) array, a wider one with x, y and z first, or an organised (H, W, 3), "
             f"not one of shape {array.shape}"

@@ -33,13 +33,24 @@ def test_masked_rows_are_not_finite(values):
     assert as_cloud(masked).finite.tolist() == [False] + [True] * 23
 
 
+def test_a_data_frames_columns_are_found_by_name():
+    frame = pytest.importorskip("pandas").DataFrame(RECORDS)
+    np.testing.assert_array_equal(as_cloud(frame).points, POINTS)
+
+
 def test_a_structured_array_keeps_its_other_fields():
     np.testing.assert_array_equal(as_cloud(RECORDS).fields["intensity"], -POINTS[:, 0])
 
 
 @pytest.mark.parametrize(
     ("values", "message"),
-    [(POINTS.T, r"not one of shape \(3, 24\)"), (POINTS[0], "shape"), (RECORDS[["X", "Y"]], "but have X, Y")],
+    [
+        (POINTS.T, r"not one of shape \(3, 24\)"),
+        (POINTS[0], "shape"),
+        (RECORDS[["X", "Y"]], "but have X, Y"),
+        (np.ones((64, 48)), "shape"),
+        (np.ones((3, 32, 32)), "shape"),
+    ],
 )
 def test_what_is_no_cloud_is_refused(values, message):
     with pytest.raises(InputError, match=message):

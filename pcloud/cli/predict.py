@@ -73,7 +73,8 @@ def run(arguments: list[str]) -> int:
     entries: list[Entry] = []
     panels: list[Any] = []
     for clouds in _batches(inputs, job.batch, refused):
-        job.prefetch(clouds)
+        with warnings_as_notes():
+            job.prefetch(clouds)
         for file in list(clouds):
             pictured = options.picture is not None and len(panels) < PICTURED
             with _refusing(file, refused):

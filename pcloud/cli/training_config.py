@@ -96,7 +96,7 @@ class TrainingCli(LightningCLI):
         of_a_run = before and stored_hash(Path(before[-1].removeprefix("--config=")))
         if of_a_run and not _value("--init", self.arguments):
             return []  # it holds them already, as its command line left them
-        runs = [expanded(out) / CONFIG] if out else Path("runs").glob(f"*/{CONFIG}")
+        runs = [expanded(out) / CONFIG] if out else _runs_on(self.config.data.root)
         earlier = RETRAINED[init] if any(from_earlier_weights(run, init) for run in runs) else []
         return [*_as_flags(tuning.settings()), *earlier]
 
@@ -163,6 +163,12 @@ def parse(arguments: list[str]) -> tuple[TrainingCli, str]:
     except (ArgumentError, ValueError, MisconfigurationException) as error:
         raise refusal(error) from error
     return cli, name
+
+
+def _runs_on(root: str | None) -> list[Path]:
+    """The configs of the runs in the default place that have that data."""
+    line = f"  root: {root}".encode()
+    return [path for path in Path("runs").glob(f"*/{CONFIG}") if line in path.read_bytes().splitlines()]
 
 
 def _fine_tuning(model: str) -> FineTuning:

@@ -39,7 +39,7 @@ def run(arguments: list[str]) -> int:
     from pcloud.core.commands.outputs import check_picture
     from pcloud.core.report.clouds import by_value, draw_panels, make_panel
     from pcloud.geometry.axes import UP_AXES, turn_upright
-    from pcloud.geometry.strays import screen
+    from pcloud.geometry.strays import screen_to_draw
     from pcloud.io import read
 
     check_choice("--up", options.up, UP_AXES)
@@ -49,7 +49,7 @@ def run(arguments: list[str]) -> int:
         cloud = read(options.file)
     with error_context(options.file):
         coloring, meaning = _coloring(cloud, options)
-    screening = screen(cloud)
+    screening = screen_to_draw(cloud)
     if set_aside := screening.set_aside:
         note(f"{options.file}: {skipped_rows(set_aside, len(cloud))}")
     if options.picture:

@@ -13,7 +13,7 @@ from pcloud.cloud import PointCloud
 from pcloud.core.report.clouds import DARK, VIEW, needs_dark_ground
 from pcloud.errors import InputError
 from pcloud.geometry.axes import turn_upright
-from pcloud.geometry.strays import screen
+from pcloud.geometry.strays import screen_to_draw
 from pcloud.io.ecosystem import to_open3d
 from pcloud.io.ecosystem.libraries import require
 
@@ -42,7 +42,7 @@ def check_viewer() -> Any:
 
 def drawable(cloud: PointCloud, colors: np.ndarray, up: str) -> PointCloud:
     """The bulk of a cloud, with z up, and at the origin because OpenGL draws in float32."""
-    kept = screen(cloud).kept
+    kept = screen_to_draw(cloud).kept
     faces = None
     points = cloud.points[kept]
     if cloud.faces is not None and (whole := kept[cloud.faces].all(axis=1)).any():

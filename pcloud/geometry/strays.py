@@ -13,6 +13,8 @@ GAP = 0.5  # in radii of the bulk: a stray lies farther than this from all that 
 SPARSE = 8.0  # the gap is at least this over the root of the number of points
 GROUP = 5  # so many points close together are a detached part, and no strays,
 REACH = 3.0  # if they lie within so many radii of the bulk's centre
+BLOCK = 200  # so many strays are drawn,
+BLOCK_SHARE = 0.02  # if they are this share of the cloud too
 PROBES = 2**14  # pairs
 FARTHEST = 1e150  # its square is finite
 
@@ -44,9 +46,33 @@ def screen(cloud: PointCloud) -> Screening:
     no_returns = int(zeros.sum()) if 1 < zeros.sum() < kept.sum() else 0
     if no_returns:
         kept &= ~zeros
-    strays = np.flatnonzero(kept)[find_strays(cloud.points[kept])]
+    strays = np.flatnonzero(kept)[_repeated_strays(cloud.points[kept])]
     kept[strays] = False
     return Screening(kept, not_finite, no_returns, len(strays))
+
+
+def screen_to_draw(cloud: PointCloud) -> Screening:
+    """As `screen`, but strays that are many are the rest of a scene, such as a second block of a survey."""
+    screening = screen(cloud)
+    if screening.strays < max(BLOCK, BLOCK_SHARE * len(cloud)):
+        return screening
+    rows = np.flatnonzero(~screening.kept & cloud.finite & cloud.points.any(axis=1))
+    rows = np.delete(rows, _repeated_strays(cloud.points[rows]))
+    if len(np.unique(cloud.points[rows], axis=0)) < BLOCK:
+        return screening
+    screening.kept[rows] = True
+    return screening._replace(strays=screening.strays - len(rows))
+
+
+def _repeated_strays(points: np.ndarray) -> np.ndarray:
+    """`find_strays`, with the copies of a point counted once, so that a marker such as -9999 is no part."""
+    x, y, z = points.clip(-FARTHEST, FARTHEST).T
+    keys = x + np.e * y + np.pi * z
+    ordered = np.sort(keys)
+    if not (ordered[GROUP - 1 :] == ordered[: 1 - GROUP]).any():
+        return find_strays(points)
+    _, firsts, copies = np.unique(keys, return_index=True, return_inverse=True)
+    return np.flatnonzero(np.isin(copies, find_strays(points[firsts])))
 
 
 def find_strays(points: np.ndarray) -> np.ndarray:

@@ -40,6 +40,7 @@ def from_array(array: np.ndarray) -> PointCloud:
         array = array[0]
     if array.ndim != 2 or not 3 <= array.shape[1] <= MOST_COLUMNS:
         hint = "transpose it" if array.ndim == 2 and len(array) < array.shape[1] else "save one cloud"
+        hint += ", or flatten an organised one with reshape(-1, 3)" if array.ndim == 3 else ""
         raise InputError(f"the array is {array.shape}, not (N, 3) with a row per point; {hint}")
     if 3 <= len(array) < array.shape[1]:
         raise InputError(f"an array of shape {array.shape} could hold rows or columns; save it as (N, 3)")

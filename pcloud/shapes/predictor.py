@@ -96,7 +96,8 @@ class ShapePredictor(Predictor):
         return describe([shape.prepared.points for shape in shapes], self.geometry, self.network.spectral)
 
     def _batches(self, clouds: Iterable[Any], up: str | None) -> Iterator[tuple[list[Shape], Description]]:
-        if isinstance(clouds, PointCloud) or getattr(clouds, "ndim", None) == 2:
+        structured = bool(getattr(getattr(clouds, "dtype", None), "names", None))
+        if isinstance(clouds, PointCloud) or getattr(clouds, "ndim", None) == (1 if structured else 2):
             raise InputError("give a list of clouds, or a (B, N, 3) array; for one cloud, put it in a list")
 
         shapes: list[Shape] = []

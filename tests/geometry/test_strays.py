@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from pcloud import PointCloud
 from pcloud.core import Source
 from pcloud.geometry import strays
-from pcloud.geometry.strays import find_strays, screen
+from pcloud.geometry.strays import find_strays, screen, screen_to_draw
 from tests.support import clouds, moved_and_shuffled
 
 
@@ -61,6 +61,19 @@ def test_each_reason_is_counted():
     screening = screen(PointCloud(masked))
     assert screening.set_aside == {"not_finite": 2, "no_returns": 1500, "strays": 1}
     assert np.flatnonzero(screening.kept).tolist() == list(range(1000))
+
+
+@pytest.mark.parametrize(("marker", "count"), [([-9999] * 3, 3000), ([0, 0, 10], 300), ([0, 2.3, 0], 5)])
+def test_a_repeated_marker_is_stray_however_often(marker, count):
+    cloud = PointCloud(np.vstack([sphere(), [marker] * count]))
+    for screening in (screen(cloud), screen_to_draw(cloud)):
+        assert screening.strays == count and screening.kept[:1000].all()
+
+
+def test_a_picture_keeps_a_scenes_second_block():
+    cloud = PointCloud(np.vstack([sphere(9500), sphere(900, 1) + np.array([20, 0, 0]), [[0, 0, 900]]]))
+    assert screen(cloud).strays == 901
+    assert np.flatnonzero(~screen_to_draw(cloud).kept).tolist() == [10400]
 
 
 def test_one_point_at_the_origin_a_cloud_of_zeros_and_a_meshs_vertices_stay():

@@ -19,7 +19,7 @@ from pcloud.core.terminal import plain
 from pcloud.errors import InputError
 from pcloud.geometry.axes import turn_upright
 from pcloud.geometry.meshes import sample_surface
-from pcloud.geometry.strays import screen
+from pcloud.geometry.strays import screen_to_draw
 
 # Seen from the front right and a little above: screen x, screen y, and nearness.
 VIEW = np.array([[0.819, 0.574, 0], [-0.215, 0.307, 0.927], [0.532, -0.759, 0.375]])
@@ -110,7 +110,7 @@ def needs_dark_ground(colors: np.ndarray) -> bool:
 
 
 def scatter_cloud(axes: Axes, points: np.ndarray, colors: np.ndarray | None = None, *, up: str = "z") -> None:
-    """Draw one cloud, at any place and in any unit, without the rows that `screen` sets aside.
+    """Draw one cloud, at any place and in any unit, without the rows that `screen_to_draw` sets aside.
 
     Args:
         axes: plain 2-D axes.
@@ -119,7 +119,7 @@ def scatter_cloud(axes: Axes, points: np.ndarray, colors: np.ndarray | None = No
         up: the axis that points up.
     """
     axes.set_axis_off()
-    rows = np.flatnonzero(screen(PointCloud(points)).kept)
+    rows = np.flatnonzero(screen_to_draw(PointCloud(points)).kept)
     if len(rows) == 0:
         return
     points = turn_upright(points[rows] - points[rows[0]], up)
@@ -146,7 +146,7 @@ def make_panel(cloud: PointCloud, caption: str, coloring: Coloring | None = None
     """
     if coloring is None and cloud.colors is not None:
         coloring = Coloring(cloud.colors)
-    rows = np.flatnonzero(screen(cloud).kept)
+    rows = np.flatnonzero(screen_to_draw(cloud).kept)
     points = sample_surface(cloud, MOST_POINTS)
     if points is None:
         if len(rows) > MOST_POINTS:

@@ -66,7 +66,7 @@ class Classifying(Batched):
 
     def answer(self, file: str, cloud: PointCloud) -> tuple[Entry, None]:
         result = self.result(file, cloud)
-        if result.unfamiliar > UNFAMILIAR:
+        if self._is_unfamiliar(result.unfamiliar):
             note(f"{file}: it is unlike anything that the model was trained on; {result.name} may be wrong")
         entry = {
             "file": file,
@@ -82,10 +82,10 @@ class Classifying(Batched):
         return entry, None
 
     def verdict(self, entry: Entry) -> str:
-        return f"{_name(entry)} ({entry['score']:.0%})"
+        return f"{self._name(entry)} ({entry['score']:.0%})"
 
     def show(self, entries: list[Entry]) -> None:
-        print_table(("file", "class", "probability", "next"), map(_row, entries))
+        print_table(("file", "class", "probability", "next"), map(self._row, entries))
 
     def finish(self, result: dict[str, Any]) -> None:
         if self.out is None:
@@ -100,14 +100,20 @@ class Classifying(Batched):
                 rows = ([escape_formula(str(entry[name])) for name in COLUMNS] for entry in result["results"])
                 csv.writer(file).writerows([COLUMNS, *rows])
 
+    def _is_unfamiliar(self, score: float) -> bool:
+        """A model without a `Familiarity` can only tell that it is unsure."""
+        return self.model.network.familiarity is not None and score > UNFAMILIAR
 
-def _name(entry: Entry) -> str:
-    return f"unfamiliar; nearest {entry['name']}" if entry["unfamiliar"] > UNFAMILIAR else entry["name"]
+    def _name(self, entry: Entry) -> str:
+        return (
+            f"unfamiliar; nearest {entry['name']}"
+            if self._is_unfamiliar(entry["unfamiliar"])
+            else entry["name"]
+        )
 
-
-def _row(entry: Entry) -> tuple[str, ...]:
-    others = ", ".join(f"{other['name']} {other['score']:.1%}" for other in entry["top"][1:])
-    return entry["file"], _name(entry), f"{entry['score']:.1%}", others
+    def _row(self, entry: Entry) -> tuple[str, ...]:
+        others = ", ".join(f"{other['name']} {other['score']:.1%}" for other in entry["top"][1:])
+        return entry["file"], self._name(entry), f"{entry['score']:.1%}", others
 
 
 class Segmenting(Batched, LabellingJob):

@@ -5,10 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from jaxtyping import Float
+from scipy.special import stdtrit
 from torch import Tensor, nn
 
 SHRINKAGE = 0.05  # of the mean variance, added to each; few shapes get more
 ALARMS = 0.05  # the share of held-out shapes that score above a half
+FEW = 60  # held-out shapes
+SPREAD = 0.6  # the least standard deviation that is assumed of so few log distances
 NOISE_KINDS = 2
 
 
@@ -36,7 +39,11 @@ class Familiarity(nn.Module):
         variances, axes = torch.linalg.eigh(offsets.T @ offsets / len(offsets))
         floor = (SHRINKAGE + len(axes) / len(offsets)) * variances.mean() + 1e-7
         self.whitening.copy_(axes / (variances + floor).sqrt())
-        usual, rare = self._log_distances(held_out)[0].quantile(torch.tensor([0.5, 1 - ALARMS]))
+        distances = self._log_distances(held_out)[0]
+        usual, rare = distances.quantile(torch.tensor([0.5, 1 - ALARMS]))
+        if (count := len(distances)) < FEW:  # too few to reach the tail, so take a prediction interval
+            spread = distances.std(correction=int(count > 1)).clamp(min=SPREAD) * (1 + 1 / count) ** 0.5
+            rare = rare.maximum(distances.mean() + stdtrit(max(count - 1, 1), 1 - ALARMS) * spread)
         self.calibration.copy_(torch.stack([rare, ((rare - usual) / 3).clamp(min=0.1)]))
 
     def forward(self, embeddings: Float[Tensor, "batch width"]) -> Float[Tensor, " batch"]:
