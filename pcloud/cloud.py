@@ -90,10 +90,8 @@ def as_cloud(values: Any) -> PointCloud:
         return values
     if getattr(values, "is_floating_point", bool)():  # a tensor, perhaps of a type that NumPy lacks
         values = values.detach().cpu().double()
-    if {*"xyz"} <= {str(name).lower() for name in getattr(values, "columns", ())}:  # a data frame
-        values = np.rec.fromarrays(
-            [values[name] for name in values.columns], names=[*map(str, values.columns)]
-        )
+    if hasattr(values, "to_records") and {*"xyz"} <= {str(name).lower() for name in values.columns}:  # pandas
+        values = values.to_records(index=False)
     array = values if isinstance(values, np.ndarray) else as_array("points", values)
     if array.dtype.kind not in "fiuV":
         raise InputError(f"points must be an (N, 3) array of real numbers, not {array.dtype} values")
