@@ -1,4 +1,5 @@
-# A part segmenter whose labels are unchanged by rotation, translation, scale and point order.
+# The shipped `shapenetpart-invariant`: its labels are unchanged by rotation, translation, scale and
+# point order.
 seed_everything: 0
 trainer:
   max_epochs: 24

@@ -11,6 +11,8 @@ from pcloud.cloud import PointCloud
 BULK = 0.9  # this share of the points, the nearest to their own centre, is never stray
 GAP = 0.5  # in radii of the bulk: a stray lies farther than this from all that is linked to the bulk
 SPARSE = 8.0  # the gap is at least this over the root of the number of points
+SPACINGS = 8.0  # a diffuse cloud, such as a bush, thins out by wider steps: so many spacings,
+WIDEST = 1.25  # up to so many radii
 GROUP = 5  # so many points close together are a detached part, and no strays,
 REACH = 3.0  # if they lie within so many radii of the bulk's centre
 BLOCK = 200  # so many strays are drawn,
@@ -101,11 +103,21 @@ def find_strays(points: np.ndarray) -> np.ndarray:
     # A few points of the rim reach nearly all the others, which most often saves building a tree.
     reached = (cdist(offsets[outer], offsets[rim[:: 1 + len(rim) * len(outer) // PROBES]]) < gap).any(axis=1)
     apart = _unlinked(offsets, outer[~reached], np.concatenate([rim, outer[reached]]), gap)
+    if len(apart) and (wider := min(SPACINGS * _spacing(offsets[bulk]), WIDEST * radius)) > gap:
+        gap = wider
+        apart = _unlinked(offsets, apart, np.delete(np.arange(len(points)), apart), gap)
     if len(apart) < GROUP:
         return apart
     crowded = KDTree(offsets[apart]).query(offsets[apart], [GROUP])[0][:, 0] < gap / 2
     parts = crowded & (squares[apart] < (REACH * radius) ** 2)
     return _unlinked(offsets, apart[~parts], apart[parts], gap)
+
+
+def _spacing(bulk: np.ndarray) -> float:
+    """The median distance from the outermost of these centred points to their nearest neighbours."""
+    squares = np.einsum("ij,ij->i", bulk, bulk)
+    edge = bulk[squares >= np.quantile(squares, BULK) * (1 - 1e-5)]
+    return float(np.median(KDTree(bulk, 64, balanced_tree=False).query(edge, [2])[0]))
 
 
 def _unlinked(points: np.ndarray, waiting: np.ndarray, linked: np.ndarray, gap: float) -> np.ndarray:

@@ -7,7 +7,7 @@ from pcloud import PointCloud
 from pcloud.core import Source
 from pcloud.geometry import strays
 from pcloud.geometry.strays import find_strays, screen, screen_to_draw
-from tests.support import clouds, moved_and_shuffled
+from tests.support import blob, clouds, moved_and_shuffled
 
 
 def sphere(count=1000, seed=0):
@@ -36,6 +36,11 @@ def test_far_points_are_strays(added):
 )
 def test_parts_are_not(part):
     assert find_strays(np.vstack([sphere(), part, [[7, 0, 0]]])).tolist() == [1000 + len(part)]
+
+
+def test_a_diffuse_cloud_keeps_its_fringe_but_not_a_far_point():
+    for seed in range(5):
+        assert find_strays(np.vstack([blob(150, seed), [[30, 0, 0]]])).tolist() == [150]
 
 
 @given(clouds(), st.integers(0, 99))

@@ -16,7 +16,7 @@ from pcloud.shapes.scoring.classification import score
 from pcloud.shapes.scoring.segmentation import score_parts
 from tests.support import blob, lattice, moved_and_shuffled
 
-NAMES = ["modelnet40", "modelnet40-invariant"]
+NAMES = ["modelnet40", "modelnet40-invariant", "modelnet40-scan"]
 RING = np.exp(2j * np.pi * np.arange(24) / 24)
 
 
@@ -32,6 +32,8 @@ def test_each_has_a_card_a_notice_and_a_small_file():
         "rope",
         "semantickitti",
         "shapenetpart",
+        "shapenetpart-invariant",
+        "shapenetpart-scan",
         "tabletop",
         "tabletop-visual",
     ]
