@@ -96,9 +96,11 @@ class TrainingCli(LightningCLI):
         of_a_run = before and stored_hash(Path(before[-1].removeprefix("--config=")))
         if of_a_run and not _value("--init", self.arguments):
             return []  # it holds them already, as its command line left them
-        runs = [expanded(out) / CONFIG] if out else _runs_on(self.config.data.root)
-        earlier = RETRAINED[init] if any(from_earlier_weights(run, init) for run in runs) else []
-        return [*_as_flags(tuning.settings()), *earlier]
+        flags = _as_flags(tuning.settings())
+        if init in RETRAINED:
+            runs = [expanded(out) / CONFIG] if out else _runs_on(self.config.data.root)
+            flags += RETRAINED[init] if any(from_earlier_weights(run, init) for run in runs) else []
+        return flags
 
     def after_instantiate_classes(self) -> None:
         self.datamodule.prepare_for(self.model.network)

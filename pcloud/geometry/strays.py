@@ -11,7 +11,7 @@ from pcloud.cloud import PointCloud
 BULK = 0.9  # this share of the points, the nearest to their own centre, is never stray
 GAP = 0.5  # in radii of the bulk: a stray lies farther than this from all that is linked to the bulk
 SPARSE = 8.0  # the gap is at least this over the root of the number of points
-SPACINGS = 8.0  # a diffuse cloud, such as a bush, thins out by wider steps: so many spacings,
+SPACINGS = 10.0  # a diffuse cloud, such as a bush, thins out by wider steps: so many spacings,
 WIDEST = 1.25  # up to so many radii
 GROUP = 5  # so many points close together are a detached part, and no strays,
 REACH = 3.0  # if they lie within so many radii of the bulk's centre

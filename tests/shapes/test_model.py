@@ -41,6 +41,8 @@ def test_each_cloud_of_a_batch_equals_itself_alone(network):
 
 
 def test_wire_is_under_one_percent_of_the_weights(network):
+    if network.settings.encoding == "none":
+        pytest.skip("this config has no WIRE")
     wire = sum(block.encoding.frequencies.numel() for block in network.blocks)
     assert 0 < wire < 0.01 * sum(parameter.numel() for parameter in network.parameters())
 

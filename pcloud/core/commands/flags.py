@@ -41,7 +41,8 @@ class FamilyFlags:
         """Refuse the command, or a flag that was given, if only other families take it."""
         mismatch = f"{options.model} is a model of {family.name}"
         if family.name not in self.families:
-            others = [f"eval {name}" for name in family.checks]
+            program = "" if self.parser.prog.startswith("pcloud eval") else "pcloud "
+            others = [f"{program}eval {name}" for name in family.checks]
             raise InputError(
                 f"{self.parser.prog.removeprefix('pcloud ')} is for {models_of(self.families)}, and "
                 f"{mismatch}; use {_either([*others, 'pcloud.load in Python'])}"

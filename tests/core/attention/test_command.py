@@ -70,4 +70,4 @@ def test_a_graph_model_keeps_its_usual_score_until_it_is_disrupted(command, diag
     assert result["disruption"]["scores"]["none"] == approx(usual["score"])
     assert result["disruption"]["changed"]["shuffle"] > result["disruption"]["changed"]["swap"]
     assert result["mass_by_hop"][3] == 0 < result["uniform_by_hop"][3]
-    assert "takes graphs" in command("eval", "attention", "run", "--data.up=y", status=2).err
+    assert "a model of graphs" in command("eval", "attention", "run", "--data.up=y", status=2).err
