@@ -47,20 +47,25 @@ def color_levels(cloud: PointCloud, white: int) -> np.ndarray | None:
 
 
 def portable(name: str, values: np.ndarray) -> np.ndarray:
-    """The same numbers in a common type. 64-bit integers stay only where 32 bits are too few."""
+    """The same numbers in their `portable_type`."""
+    return values.astype(portable_type(name, values), copy=False)
+
+
+def portable_type(name: str, values: np.ndarray) -> np.dtype:
+    """A common type that holds the numbers. 64-bit integers stay only where 32 bits are too few."""
     if values.dtype.kind not in "biuf":
         raise InputError(
             f"this format holds only numbers, and the field {name!r} is {values.dtype}; "
             "leave it out, or write .csv or .npz"
         )
     if values.dtype.kind == "b":
-        return values.astype(np.uint8)
+        return np.dtype(np.uint8)
     if values.dtype.kind == "f":
-        return values.astype(np.float32 if values.itemsize <= 4 else np.float64, copy=False)
+        return np.dtype(np.float32 if values.itemsize <= 4 else np.float64)
     for narrow in (np.int32, np.uint32) if values.itemsize == 8 else ():
         if np.iinfo(narrow).min <= values.min() and values.max() <= np.iinfo(narrow).max:
-            return values.astype(narrow)
-    return values
+            return np.dtype(narrow)
+    return values.dtype
 
 
 def as_records(columns: list[Column]) -> np.ndarray:

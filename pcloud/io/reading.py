@@ -2,7 +2,8 @@
 
 import errno
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -50,6 +51,21 @@ def read(path: str | os.PathLike[str]) -> PointCloud:
             one of `pcloud.limits`.
     """
     path = expanded(path)
+    with checked_input(path):
+        if path.suffix.lower() not in READERS:
+            raise InputError(f"cannot read this type of file; convert it to one of {', '.join(READABLE)}")
+        with np.errstate(invalid="ignore"):  # a sensor's NaN may be of the signalling kind
+            cloud = READERS[path.suffix.lower()](path)
+        check_points(len(cloud))  # readers that know the count beforehand have checked it already
+        if len(cloud) == 0:
+            raise InputError("the file holds no points")
+    cloud.source = path.resolve()
+    return cloud
+
+
+@contextmanager
+def checked_input(path: Path) -> Iterator[None]:
+    """Refuse what is no file of points, and name the file in whatever goes wrong in the block."""
     try:
         if path.is_dir():
             raise InputError("this is a folder; name the files in it")
@@ -59,13 +75,7 @@ def read(path: str | os.PathLike[str]) -> PointCloud:
         with path.open("rb") as file:
             if file.read(23) == b"version https://git-lfs":
                 raise InputError("this is a Git LFS pointer, not the data; fetch it with git lfs pull")
-        if path.suffix.lower() not in READERS:
-            raise InputError(f"cannot read this type of file; convert it to one of {', '.join(READABLE)}")
-        with np.errstate(invalid="ignore"):  # a sensor's NaN may be of the signalling kind
-            cloud = READERS[path.suffix.lower()](path)
-        check_points(len(cloud))  # readers that know the count beforehand have checked it already
-        if len(cloud) == 0:
-            raise InputError("the file holds no points")
+        yield
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except (MemoryError, OSError) as error:
@@ -74,5 +84,3 @@ def read(path: str | os.PathLike[str]) -> PointCloud:
         raise InputError(
             f"{path}: it promises more points than memory holds; if it is not damaged, split it into tiles"
         ) from error
-    cloud.source = path.resolve()
-    return cloud

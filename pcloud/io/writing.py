@@ -2,14 +2,16 @@
 
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from pcloud.cloud import PointCloud
-from pcloud.errors import InputError
+from pcloud.errors import InputError, error_context
 from pcloud.io.atomic import FULL, replacing
-from pcloud.io.las import has_coordinate_system, write_las
+from pcloud.io.crs import projection_records
+from pcloud.io.las import write_las
 from pcloud.io.npz import write_npz
 from pcloud.io.paths import expanded
 from pcloud.io.pcd import write_pcd
@@ -38,25 +40,38 @@ def write(path: str | os.PathLike[str], cloud: PointCloud, *, overwrite: bool = 
     """
     path = expanded(path)
     suffix = path.suffix.lower()
-    try:
+    with error_context(path):
         if suffix not in WRITERS:
             raise InputError(f"cannot write this type of file; choose one of {', '.join(WRITABLE)}")
         checked = _checked(cloud)
         if not overwrite and _is_source(path, cloud):
             raise InputError("the cloud was read from this file; choose another name, or pass overwrite=True")
+    with checked_output(path) as temporary, error_context(path):
+        WRITERS[suffix](temporary, checked)
+    if cloud.faces is not None and suffix not in (".ply", ".npz"):
+        warnings.warn(f"{path}: the faces are left out; .ply and .npz keep them", stacklevel=2)
+    if cloud.las and projection_records(cloud.las.header) and suffix not in (".las", ".laz"):
+        warnings.warn(f"{path}: the coordinate system is left out; .las and .laz keep it", stacklevel=2)
+
+
+@contextmanager
+def checked_output(path: Path) -> Iterator[Path]:
+    """`replacing`, with a failure of the file system as a refusal that names the file."""
+    try:
         if path.is_dir():
-            raise InputError("this is a folder; name a file")
+            raise InputError(f"{path}: this is a folder; name a file")
         with replacing(path) as temporary:
-            WRITERS[suffix](temporary, checked)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+            yield temporary
     except OSError as error:
         remedy = "" if error.errno in FULL else "; check the path and the free space"
         raise InputError(f"{path}: {error.strerror or error}{remedy}") from error
-    if cloud.faces is not None and suffix not in (".ply", ".npz"):
-        warnings.warn(f"{path}: the faces are left out; .ply and .npz keep them", stacklevel=2)
-    if has_coordinate_system(cloud) and suffix not in (".las", ".laz"):
-        warnings.warn(f"{path}: the coordinate system is left out; .las and .laz keep it", stacklevel=2)
+
+
+def check_field_names(names: Iterable[str]) -> None:
+    """Refuse a name that no format can store."""
+    for name in names:
+        if not isinstance(name, str) or not name.strip() or "\0" in name:
+            raise InputError(f"{name!r} cannot name a field; rename it")
 
 
 def _checked(cloud: PointCloud) -> PointCloud:
@@ -64,13 +79,12 @@ def _checked(cloud: PointCloud) -> PointCloud:
         raise InputError(f"expected a PointCloud, not {type(cloud).__name__}; pass PointCloud(points)")
     if len(cloud) == 0:
         raise InputError("the cloud holds no points")
-    for name in cloud.fields:
-        if not isinstance(name, str) or not name.strip() or "\0" in name:
-            raise InputError(f"{name!r} cannot name a field; rename it")
+    check_field_names(cloud.fields)
     return replace(cloud)  # which checks again whatever was assigned since the cloud was made
 
 
 def _is_source(path: Path, cloud: PointCloud) -> bool:
-    return (
-        cloud.source is not None and cloud.source.exists() and path.exists() and path.samefile(cloud.source)
-    )
+    try:
+        return cloud.source is not None and path.samefile(cloud.source)
+    except OSError:  # one of them is not there
+        return False

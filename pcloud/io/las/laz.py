@@ -1,0 +1,44 @@
+"""How lazrs is used: with threads or without, and on which layers of a LAZ file."""
+
+import multiprocessing
+import os
+from collections.abc import Iterable
+from typing import Any
+
+LAZ_BLOCK = 1_000_000  # several of LAZ's own chunks, which lazrs packs and unpacks in parallel
+IMPORTED_IN = os.getpid()
+
+# The standard dimensions in each layer of point formats 6 to 10. Older formats have no layers.
+LAYERS = {
+    "XY_RETURNS_CHANNEL": ("return_number", "number_of_returns", "scanner_channel"),
+    "CLASSIFICATION": ("classification",),
+    "FLAGS": ("synthetic", "key_point", "withheld", "overlap", "scan_direction_flag", "edge_of_flight_line"),
+    "INTENSITY": ("intensity",),
+    "SCAN_ANGLE": ("scan_angle",),
+    "USER_DATA": ("user_data",),
+    "POINT_SOURCE_ID": ("point_source_id",),
+    "GPS_TIME": ("gps_time",),
+    "RGB": ("red", "green", "blue"),
+    "NIR": ("nir",),
+}
+
+
+def backend() -> Any:
+    """A forked worker inherits lazrs's thread pool without its threads, and would wait on it for ever."""
+    import laspy
+
+    forked_worker = multiprocessing.parent_process() and multiprocessing.get_start_method() != "spawn"
+    forked = forked_worker or os.getpid() != IMPORTED_IN
+    return laspy.LazBackend.Lazrs if forked else laspy.LazBackend.LazrsParallel
+
+
+def layers_of(dimensions: Iterable[Any]) -> Any:
+    """The laspy selection that unpacks the coordinates and these dimensions."""
+    from laspy import DecompressionSelection
+
+    layers = {name: layer for layer, names in LAYERS.items() for name in names}
+    selection = DecompressionSelection.base() | DecompressionSelection.Z
+    for dimension in dimensions:
+        layer = layers.get(dimension.name, "WAVEPACKET") if dimension.is_standard else "ALL_EXTRA_BYTES"
+        selection |= DecompressionSelection[layer]
+    return selection
