@@ -9,9 +9,11 @@ import torch
 from scipy.spatial import KDTree
 
 from pcloud.errors import InputError
+from pcloud.scenes.geometry.terrain import Terrain
 
 SUPPORT = 6  # ground points that the terrain under a point is interpolated from
 REACH = 15.0  # metres; with no ground as near as this, the network's own choice stands
+CLOSE = 3.0  # metres; farther from the ground, the terrain is too unsure for a point to join it
 
 
 @dataclass
@@ -22,11 +24,17 @@ class Strata:
         ground: the id of the ground.
         classes: ids, from the lowest class to the highest.
         heights: metres over the predicted ground at which each class gives way to the next.
+        triangulate: measure them over a triangulation of the ground, which is faster, and exact on slopes.
+            Otherwise the terrain is a weighted mean of the nearest ground points.
+        tolerance: if above zero, points of these classes that lie within so many metres of the terrain,
+            with ground close by, become ground.
     """
 
     ground: int
     classes: list[int]
     heights: list[float]
+    triangulate: bool = False
+    tolerance: float = 0.0
 
     def check(self, ids: Collection[int]) -> None:
         """Refuse strata that do not fit a model of these classes."""
@@ -38,6 +46,8 @@ class Strata:
             )
         if len(self.heights) != len(self.classes) - 1 or not all(a < b for a, b in pairwise(self.heights)):
             raise InputError("strata.heights must rise, with one between each two of strata.classes")
+        if not 0 <= self.tolerance < np.inf:
+            raise InputError(f"strata.tolerance must be 0 or more metres, not {self.tolerance}")
 
     def apply(self, points: np.ndarray, scores: np.ndarray, ids: list[int]) -> None:
         """Give the strata's joint probability to the one that each point lies in, where one of them leads."""
@@ -47,13 +57,30 @@ class Strata:
         rows = np.flatnonzero(np.isin(leading, columns))
         if len(ground) == 0 or len(rows) == 0:
             return
-        distances, nearest = KDTree(ground[:, :2], balanced_tree=False).query(
-            points[rows, :2], [*range(1, min(SUPPORT, len(ground)) + 1)], workers=torch.get_num_threads()
-        )
-        weights = (distances + 0.05) ** -2
-        near = distances[:, 0] < REACH
-        heights = points[rows, 2] - (ground[nearest, 2] * weights).sum(1) / weights.sum(1)
+        terrain = Terrain(ground) if self.triangulate else _NearestGround(ground)
+        heights = points[rows, 2] - terrain.at(points[rows, :2], REACH)
+        near = ~np.isnan(heights)
         rows, heights = rows[near], heights[near]
+        chosen = columns[np.searchsorted(self.heights, heights)]
+        if self.tolerance > 0:
+            low = np.flatnonzero(np.abs(heights) <= self.tolerance)
+            close = ~np.isnan(terrain.at(points[rows[low], :2], CLOSE))
+            chosen[low[close]] = ids.index(self.ground)
         joint = scores[rows[:, None], columns].sum(1)
         scores[rows[:, None], columns] = 0
-        scores[rows, columns[np.searchsorted(self.heights, heights)]] = joint
+        scores[rows, chosen] += joint
+
+
+class _NearestGround:
+    """A terrain by inverse distance weighting, with the `at` of `Terrain`."""
+
+    def __init__(self, ground: np.ndarray) -> None:
+        self.heights = ground[:, 2]
+        self.tree = KDTree(ground[:, :2], balanced_tree=False)
+
+    def at(self, xy: np.ndarray, reach: float) -> np.ndarray:
+        ranks = [*range(1, min(SUPPORT, len(self.heights)) + 1)]
+        distances, nearest = self.tree.query(xy, ranks, workers=torch.get_num_threads())
+        weights = (distances + 0.05) ** -2
+        heights = (self.heights[nearest] * weights).sum(1) / weights.sum(1)
+        return np.where(distances[:, 0] < reach, heights, np.nan)
