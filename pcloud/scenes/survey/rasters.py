@@ -5,12 +5,15 @@
 Coordinates, the resolution and the pixels' values are all in the survey's own units.
 """
 
+import errno
 import math
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, NamedTuple, Self
+from zlib import crc32
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -190,7 +193,7 @@ def patch(
 
 
 def write_raster(path: Path, kind: str, grid: Grid, crs: "CRS | None", patches: Iterable[Patch]) -> None:
-    """Write one kind as a tiled and compressed GeoTIFF, holding one patch at a time."""
+    """Write one kind as a tiled and compressed GeoTIFF, one patch at a time; later ones lie on top."""
     rasterio = _rasterio()
     size = grid.resolution
     profile = {
@@ -207,17 +210,33 @@ def write_raster(path: Path, kind: str, grid: Grid, crs: "CRS | None", patches: 
         "predictor": 3,
         "zlevel": 1,
         "bigtiff": "if_safer",
+        "sparse_ok": grid.width * grid.height > 2**30,  # some readers need the empty tiles
     }
-    with (
-        replacing(path) as temporary,
-        rasterio.Env(GDAL_CACHEMAX=2**27, GDAL_PAM_ENABLED=False),
-        rasterio.open(temporary, "w+", **profile) as raster,
-    ):
-        raster.set_band_description(1, KINDS[kind])
-        for part in patches:
-            for row, column, values in part.blocks:
-                band = np.nan_to_num(values[part.kinds.index(kind)], nan=NODATA)
-                raster.write(band, 1, window=((row, row + band.shape[0]), (column, column + band.shape[1])))
+    failure = OSError(errno.EIO, "the raster could not be written; check that the disk has room", str(path))
+    windows = []
+    with replacing(path) as temporary, rasterio.Env(GDAL_CACHEMAX=2**27, GDAL_PAM_ENABLED=False):
+        temporary.touch()  # a folder that cannot be written to gets the usual error
+        try:
+            with rasterio.open(temporary, "w+", **profile) as raster:
+                raster.set_band_description(1, KINDS[kind])
+                for window, band in _bands(patches, kind):
+                    raster.write(band, 1, window=window)
+                    windows.append(window)
+                checksums = [crc32(raster.read(1, window=window)) for window in windows]
+            # GDAL writes most of the file as it closes it, and then reports no failure.
+            with rasterio.open(temporary) as raster:
+                if checksums != [crc32(raster.read(1, window=window)) for window in windows]:
+                    raise failure
+        except rasterio.errors.RasterioIOError as error:
+            raise failure from error
+
+
+def _bands(patches: Iterable[Patch], kind: str) -> Iterator[tuple[tuple, np.ndarray]]:
+    """Each block's ranges of rows and of columns, and its pixels as they are stored."""
+    for part in patches:
+        for row, column, values in part.blocks:
+            band = np.nan_to_num(values[part.kinds.index(kind)], nan=NODATA)
+            yield ((row, row + band.shape[0]), (column, column + band.shape[1])), band
 
 
 def _windows(
@@ -262,9 +281,8 @@ def _models(
 
 def _rasterio() -> ModuleType:
     try:
-        import rasterio
+        return import_module("rasterio")
     except ImportError as error:
         raise InputError(
             f"rasters need rasterio ({error}); run pip install '.[rasters]' in pcloud's folder"
         ) from error
-    return rasterio

@@ -9,7 +9,7 @@ import rasterio
 from pcloud import InputError
 from pcloud.io.crs import Units
 from pcloud.scenes.survey import rasters
-from pcloud.scenes.survey.rasters import KINDS, Grid, Patch, check_rasters, patch, write_raster
+from pcloud.scenes.survey.rasters import KINDS, Block, Grid, Patch, check_rasters, patch, write_raster
 
 PLACE = np.array([155_000.0, 463_000.0, 0])
 METRES = Units(1.0, 1.0)
@@ -114,6 +114,31 @@ def test_a_tile_without_ground_or_without_points(tmp_path):
     assert np.isnan(dtm).all() and np.isfinite(dsm).all()
     patch(grid_of(points), *EVERYWHERE, points[:0], labels[:0], METRES, KINDS).save(tmp_path / "patch")
     assert np.isnan(written(tmp_path, grid_of(points), [Patch.load(tmp_path / "patch")])).all()
+
+
+@pytest.mark.parametrize("share", [0.01, 0.5, 0.99])
+def test_a_full_disk_keeps_the_earlier_raster(tmp_path, share):
+    resource = pytest.importorskip("resource")
+    points, labels = town(1)
+    grid, path = grid_of(points), tmp_path / "a.tif"
+    patches = [patch(grid, *EVERYWHERE, points, labels, METRES, ["dsm"])]
+    write_raster(path, "dsm", grid, None, patches)
+    earlier = path.read_bytes()
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (int(share * len(earlier)), limits[1]))
+    try:
+        with pytest.raises(OSError, match="disk has room"):
+            write_raster(path, "dsm", grid, None, patches)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [earlier]
+
+
+def test_a_later_patch_lies_on_top(tmp_path):
+    patches = [
+        Patch(["dsm"], [Block(0, column, np.full((1, 1, 2), column, np.float32))]) for column in (0, 1)
+    ]
+    assert written(tmp_path, Grid.covering([0, 0], [3, 1], 1), patches).tolist() == [[[0, 1, 1]]]
 
 
 def test_points_on_the_outer_edge_count(tmp_path):
