@@ -9,7 +9,11 @@ from pathlib import Path
 
 from ablation import cell, last_metrics
 
-HELD_OUT = {"lidarhd": "['*77060_627755*']", "semantickitti": "[sequences/00,sequences/05]"}
+HELD_OUT = {
+    "airborne": "[fr_coclico_ref,fr_0382_6565,fr_alps_bat]",
+    "lidarhd": "['*77060_627755*']",
+    "semantickitti": "[sequences/00,sequences/05]",
+}
 KINDS = ("kmip", "relu", "none")
 
 

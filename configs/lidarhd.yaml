@@ -10,6 +10,8 @@ data:
     inputs: [intensity, returns]
   augmentation:
     thin: 0.75
+    terrain:
+      share: 0.0
 model:
   votes: 3
   strata:  # as IGN defines low, medium and high vegetation

@@ -26,6 +26,8 @@ CIRCUMSTANCES = {
     "data": ("root", "cache", "workers"),
     "trainer": ("enable_progress_bar", "enable_model_summary", "max_time", "default_root_dir", "profiler"),
 }
+# What a run stored for a key that was not given, where that is now left open.
+FORMER_DEFAULTS = {"data.scale": 1.0}
 
 
 def find_config(name: str) -> Path:
@@ -87,6 +89,9 @@ def _differences(folder: Path, settings: dict[str, Any], same_data: SameData) ->
         now = _flat(settings)
     except (yaml.YAMLError, AttributeError):
         return [CONFIG]
+    for key, value in FORMER_DEFAULTS.items():
+        if before.get(key) == value and now.get(key) is None:
+            del before[key]
     # A key that only one side has belongs to another version of pcloud or Lightning.
     changed = [key for key in now if key in before and before[key] != now[key]]
     return changed or ([] if same_data(folder) else ["data"])

@@ -25,7 +25,7 @@ class Segmentation:
     category: str | None = None  # None if the model has no categories
     inferred: bool = False  # whether the model chose the category
     skipped: int = 0  # how many labels are -1
-    set_aside: dict[str, int] = field(default_factory=dict)  # those of a shape, by `Screening`'s reasons
+    set_aside: dict[str, int] = field(default_factory=dict)  # the rows that were no evidence, by reason
 
 
 class Predictor:

@@ -128,7 +128,7 @@ def skipped_rows(counts: Mapping[str, int], total: int) -> str:
     if list(counts) == ["not_finite"]:
         return f"skipped {counts['not_finite']} of {total} points that are not finite"
     reasons = {"not_finite": "not finite", "no_returns": "repeated at (0, 0, 0)", "strays": "stray"}
-    listed = ", ".join(f"{count} {reasons[reason]}" for reason, count in counts.items())
+    listed = ", ".join(f"{count} {reasons.get(reason, reason)}" for reason, count in counts.items())
     return f"skipped {sum(counts.values())} of {total} points: {listed}"
 
 

@@ -23,7 +23,9 @@ class Voxels(NamedTuple):
 
 def cells_of(points: np.ndarray, size: float) -> np.ndarray:
     """(axes, N) cell numbers. An axis too long for a key has its empty stretches shortened."""
-    cells = np.floor(points.T / size + OFFSET[: points.shape[1], None], order="C")
+    cells = np.divide(points.T, size, order="C")
+    cells += OFFSET[: points.shape[1], None]
+    np.floor(cells, out=cells)
     cells -= cells.min(axis=1, keepdims=True) // BLOCK * BLOCK
     for axis in cells:
         if axis.max() >= 2**AXIS_BITS - 2:

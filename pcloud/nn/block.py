@@ -16,6 +16,7 @@ from pcloud.nn.context import Context
 from pcloud.nn.encoding import make_encoding
 from pcloud.nn.gated import GatedGcn
 from pcloud.nn.relations import Relations
+from pcloud.nn.rows import by_rows
 from pcloud.ops.batch import real_rows
 
 
@@ -97,6 +98,11 @@ class Block(nn.Module):
             if self.attention.offset:
                 return tokens + self.mlp(self.mlp_norm(tokens - attended))
             tokens = tokens + attended
+        if self.local is not None:
+            return by_rows(self._feed_forward, tokens.flatten(0, 1)).view(tokens.shape)
+        return self._feed_forward(tokens)
+
+    def _feed_forward(self, tokens: Tensor) -> Tensor:
         return tokens + self.mlp(self.mlp_norm(tokens))
 
     def _attend(self, normed: Tensor, context: Context) -> Tensor:

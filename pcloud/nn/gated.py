@@ -5,6 +5,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from pcloud.errors import InputError
+from pcloud.nn.rows import by_rows
 from pcloud.ops import Edges, gated_mean
 from pcloud.ops.kernels.lanes import LANES
 
@@ -32,4 +33,7 @@ class GatedGcn(nn.Module):
             )
         flat = nodes.flatten(0, -2)
         messages = gated_mean(self.terms(flat).unflatten(1, (3, -1)), edges, self.edge_weights)
-        return self.project_out(self.own(flat).add_(messages).relu_()).view(nodes.shape)
+        return by_rows(self._update, flat, messages).view(nodes.shape)
+
+    def _update(self, nodes: Tensor, messages: Tensor) -> Tensor:
+        return self.project_out(self.own(nodes).add_(messages).relu_())

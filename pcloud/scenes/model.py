@@ -1,6 +1,7 @@
 """A GPS network on a voxel pyramid, which labels every point of a scene."""
 
 from dataclasses import asdict, dataclass, field
+from functools import partial
 from typing import Self, cast
 
 from jaxtyping import Float
@@ -12,6 +13,7 @@ from pcloud.errors import InputError, check_count
 from pcloud.nn import Block, Context
 from pcloud.nn.attention.base import AttentionOptions
 from pcloud.nn.graph_context import with_graph
+from pcloud.nn.rows import by_rows
 from pcloud.ops import max_over_groups
 from pcloud.scenes.geometry import Level, Pyramid, SceneSettings, Strata, point_channels
 from pcloud.scenes.geometry.features import EDGE_CHANNELS, OFFSET_CHANNELS, SHAPE_CHANNELS
@@ -66,7 +68,6 @@ class Stage(nn.Module):
         attends = number >= len(settings.widths) - settings.attending
 
         def blocks(count: int, attention: str) -> nn.ModuleList:
-
             return nn.ModuleList(
                 Block(
                     width,
@@ -95,13 +96,16 @@ class Stage(nn.Module):
 
     def encode(self, members: Tensor, level: Level) -> Tensor:
         """From the members' features to the voxels'."""
-        members = self.gather(members).add_(self.place(level.offsets))
+        members = by_rows(
+            lambda own, offsets: self.gather(own).add_(self.place(offsets)), members, level.offsets
+        )
         voxels = max_over_groups(members, level.parents, len(level.shapes)) + self.shape(level.shapes)
+        del members
         return self._through(self.blocks, voxels, level)
 
     def decode(self, voxels: Tensor, level: Level) -> Tensor:
-        """What each member receives from its voxel."""
-        return self.spread(self._through(self.returns, voxels, level)).index_select(0, level.parents)
+        """What each voxel hands to its members."""
+        return by_rows(self.spread, self._through(self.returns, voxels, level))
 
     @staticmethod
     def _through(blocks: nn.ModuleList, voxels: Tensor, level: Level) -> Tensor:
@@ -180,12 +184,13 @@ class SceneNetwork(Network):
 
     def forward(self, pyramid: Pyramid) -> Float[Tensor, "points classes"]:
         pairs = list(zip(self._stages, pyramid.levels, strict=True))
-        features = [self.embed(pyramid.features)]
+        features = [by_rows(self.embed, pyramid.features)]
         for stage, level in pairs:
             features.append(stage.encode(features[-1], level))
         for stage, level in reversed(pairs):
-            features.append(stage.decode(features.pop(), level) + features.pop())
-        return self.head(features[0])
+            handed = stage.decode(features.pop(), level)
+            features.append(by_rows(partial(_receive, handed), features.pop(), level.parents))
+        return by_rows(self.head, features[0])
 
     def hidden_matrices(self) -> list[Tensor]:
         inner = [
@@ -194,3 +199,7 @@ class SceneNetwork(Network):
             for part in (stage.gather, stage.blocks, stage.returns, stage.spread)
         ]
         return linear_weights(self.embed[-1], self.head[0], *inner)
+
+
+def _receive(handed: Tensor, members: Tensor, parents: Tensor) -> Tensor:
+    return handed.index_select(0, parents) + members

@@ -1,5 +1,6 @@
 """Say which class each point of a scene belongs to."""
 
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,16 @@ from pcloud.core.predictor import SKIPPED
 from pcloud.errors import InputError, check_count
 from pcloud.geometry.voxels import voxelise
 from pcloud.progress import Track, silent
+from pcloud.scenes.evidence import screen
 from pcloud.scenes.geometry import ScenePoints, SceneSettings, available_inputs, build_pyramid, scene_points
 from pcloud.scenes.geometry.tiles import tiles
 from pcloud.scenes.model import SceneNetwork
+from pcloud.scenes.standard import CLASSIFICATION, are_standard
 
 MEMORY = 4.0  # GB
 MARGIN = 6  # the overlap of tiles, in voxels of the coarsest level
+WIDEST_MARGIN = 30.0  # metres
+LARGEST_TILE = 1_500_000  # points
 GOLDEN_ANGLE = 2.4  # radians
 
 
@@ -27,6 +32,8 @@ class SceneSegmenter(Predictor):
     Attributes:
         votes: the passes that `predict` averages, unless told.
         strata: the classes that it tells apart by their height over the ground, if any.
+        standard: whether its ids are those of the LAS standard.
+        margin: the metres by which its tiles overlap.
     """
 
     network: SceneNetwork
@@ -36,23 +43,32 @@ class SceneSegmenter(Predictor):
         super().__init__(file, device, backend)
         self.votes = self.network.votes
         self.strata = self.network.strata
+        self.standard = are_standard(self.names)
+        self.margin = min(MARGIN * self.geometry.voxels[-1], WIDEST_MARGIN)
 
     def predict(
         self,
         cloud: PointCloud | ArrayLike,
         *,
         up: str | None = None,
-        scale: float = 1.0,
+        scale: float | None = None,
+        keep: Collection[int] = (),
         memory: float = MEMORY,
         votes: int | None = None,
         track: Track = silent,
     ) -> Segmentation:
-        """Label every point of a cloud or an array. A file's own classification is never read.
+        """Label every point of a cloud or an array.
+
+        Rows that are not finite, withheld or repeated at (0, 0, 0) are no evidence, and get the label -1.
+        If the model is `standard`, nor are a LAS file's classes 7 and 18, which keep their class. Nothing
+        else is read from a classification.
 
         Args:
-            cloud: a scene, at any place. Rows that are not finite get the label -1.
+            cloud: a scene, at any place.
             up: the axis that points up: x, y, z, -x, -y or -z. The default is `self.up`.
-            scale: metres in one unit of the cloud, such as 0.001 for millimetres.
+            scale: metres in one unit of the cloud, such as 0.001 for millimetres. By default a LAS file's
+                coordinate system tells, and anything else is in metres.
+            keep: classes of the cloud's classification whose points keep them as their labels.
             memory: GB to work in, beside the cloud and the result. A scene that needs more is cut into
                 tiles that overlap, and attention then reaches across one tile only.
             votes: passes to average, each with the scene turned against the voxel grid. One is fastest;
@@ -67,27 +83,44 @@ class SceneSegmenter(Predictor):
         votes = self.votes if votes is None else votes
         check_count("votes", votes)
         cloud = as_cloud(cloud)
-        scene = scene_points(cloud, self.geometry.inputs, up or self.up, scale)
-        margin = MARGIN * self.geometry.voxels[-1]
-        parts = list(tiles(scene.points, margin, lambda rows: self._fits(scene.points, rows, memory * 1e9)))
-        finite = np.flatnonzero(cloud.finite)
+        ignored, kept, set_aside = screen(cloud, self.standard, keep)
+        ids = np.array(list(self.names))
         labels = np.full(len(cloud), SKIPPED)
-        scores = np.zeros((len(cloud), len(self.names)), np.float32)
+        scores = np.zeros((len(cloud), len(ids)), np.float32)
+        if not ignored.all() or not cloud.finite.any():
+            scene = scene_points(cloud, self.geometry.inputs, up or self.up, scale, ~ignored)
+            evidence = np.flatnonzero(~ignored)
+            for rows, found in self._by_tile(scene, memory, votes, track):
+                labels[evidence[rows]] = ids[found.argmax(1)]
+                scores[evidence[rows]] = found
+        if kept.any():
+            labels[kept] = cloud.fields[CLASSIFICATION][kept]
+            scores[kept] = labels[kept, None] == ids
+        skipped = int(np.count_nonzero(labels == SKIPPED))
+        return Segmentation(labels, scores, dict(self.names), skipped=skipped, set_aside=set_aside)
+
+    def tile_points(self, memory: float) -> int:
+        """How many points of an airborne survey, margin included, suit one call that may take `memory` GB."""
+        return int(min(memory * 1e9 / 1500, LARGEST_TILE))
+
+    def _by_tile(
+        self, scene: ScenePoints, memory: float, votes: int, track: Track
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The rows of each tile, and their probabilities."""
+        parts = list(
+            tiles(scene.points, self.margin, lambda rows: self._fits(scene.points, rows, memory * 1e9))
+        )
         passes = iter(track(range(len(parts) * votes), "Labelling"))
         for tile in parts:
-            part = scene.take(tile.rows)
-            rows = finite[tile.core]
+            part = scene.take(tile.rows) if len(parts) > 1 else scene
             found = sum(
                 self.probabilities(_turned(part, vote)) for vote, _ in zip(range(votes), passes, strict=False)
             )
             found = np.asarray(found) / votes
             if self.strata:
                 self.strata.apply(part.points, found, list(self.names))
-            found = found[: len(rows)]
-            labels[rows] = np.array(list(self.names))[found.argmax(1)]
-            scores[rows] = found
+            yield tile.core, found[: len(tile.core)]
         next(passes, None)  # which ends the progress bar
-        return Segmentation(labels, scores, dict(self.names), skipped=len(cloud) - len(finite))
 
     def missing(self, cloud: PointCloud) -> list[str]:
         """The inputs that the model learned from and the cloud lacks. It predicts without them, less well."""

@@ -11,39 +11,56 @@ from torchmetrics.classification import MulticlassConfusionMatrix
 from pcloud.core import UNLABELLED, FineTuning, LabellingTask, ModelFile, Optimisation, Task, copy_weights
 from pcloud.core.datasets.source import recognise
 from pcloud.errors import InputError, check_count
+from pcloud.io import READABLE
 from pcloud.io.paths import expanded
 from pcloud.scenes import PyramidSettings, SceneNetwork, SceneSettings
 from pcloud.scenes.datasets.module import SceneBatch
 from pcloud.scenes.geometry import Strata, input_channels, input_columns
+from pcloud.scenes.standard import are_standard
 
 HEAVIEST = 20  # times the weight of the commonest class
+EXCLUDED = 1e4  # taken off the log probability of a class that a label does not admit
 INPUT_WEIGHT = "embed.0.weight"
 OUTPUT_LAYER = "head.2"
 
 
 class SceneSegmentation(LabellingTask):
-    """Weighted cross-entropy and a soft IoU, over the labelled points."""
+    """Weighted cross-entropy and a soft IoU, over the labelled points.
 
-    weights: Tensor
+    A partial label asks for the joint probability of its classes, and counts against all others in the IoU.
+    """
+
+    weights: Tensor  # (labels,)
+    allowed: Tensor  # (C, labels): 1 where the label admits the class
 
     def __init__(
-        self, file: ModelFile, optimisation: Optimisation, label_smoothing: float, weights: Tensor
+        self,
+        file: ModelFile,
+        optimisation: Optimisation,
+        label_smoothing: float,
+        weights: Tensor,
+        sets: list[list[int]] | None = None,
     ) -> None:
         super().__init__(file, optimisation, label_smoothing)
-        self.register_buffer("weights", weights, persistent=False)
+        alone = torch.eye(len(weights))
+        allowed = torch.stack([alone[own].sum(0) for own in sets], 1) if sets else alone
+        self.register_buffer("allowed", allowed, persistent=False)
+        self.register_buffer("weights", weights @ allowed / allowed.sum(0), persistent=False)
         self.confusion = MulticlassConfusionMatrix(len(weights), UNLABELLED, validate_args=False)
 
     def training_step(self, batch: SceneBatch, index: int) -> Tensor:
         logits = self.network(batch.pyramid)
         loss = self._loss(logits, batch.labels)
-        labelled = (batch.labels != UNLABELLED).sum().clamp(min=1)
-        self._log(1, train_loss=loss, train_accuracy=(logits.max(1).indices == batch.labels).sum() / labelled)
+        labelled = batch.labels != UNLABELLED
+        right = self.allowed[logits.max(1).indices, batch.labels] * labelled
+        self._log(1, train_loss=loss, train_accuracy=right.sum() / labelled.sum().clamp(min=1))
         return loss
 
     def validation_step(self, batch: SceneBatch, index: int) -> None:
         logits = self.network(batch.pyramid)
         self._log(1, val_loss=self._loss(logits, batch.labels))
-        self.confusion.update(logits.argmax(1), batch.labels)
+        partial = batch.labels >= len(self.allowed)
+        self.confusion.update(logits.argmax(1), batch.labels.masked_fill(partial, UNLABELLED))
 
     def on_validation_epoch_end(self) -> None:
         confusion = self.confusion.compute().double()
@@ -59,15 +76,17 @@ class SceneSegmentation(LabellingTask):
         logs = logits.float().T.contiguous().log_softmax(0)
         labelled = (labels != UNLABELLED).float()
         labels = labels.clamp(min=0)
-        own = logs.gather(0, labels[None])[0]
+        allowed = self.allowed.index_select(1, labels)
+        own = (logs + (allowed - 1) * EXCLUDED).logsumexp(0)
         weights = self.weights[labels] * labelled
         smoothed = own.lerp(logs.mean(0), self.label_smoothing) if self.label_smoothing else own
         entropy = -(smoothed * weights).sum() / weights.sum().clamp(min=1e-6)
 
-        zeros = logs.new_zeros(len(logs))
-        both = zeros.index_add(0, labels, own.exp() * labelled)
-        truth = zeros.index_add(0, labels, labelled)
-        ious = both / ((logs.exp() * labelled).sum(1) + truth - both).clamp(min=1)
+        shares = logs.exp()
+        exact = allowed * (labelled * (labels < len(logs)))
+        truth = exact.sum(1)
+        wrong = (shares * (1 - allowed) * labelled).sum(1)
+        ious = (shares * exact).sum(1) / (truth + wrong).clamp(min=1)
         present = truth / (truth + 10)  # a class with a handful of points in the batch counts for less
         return entropy + ((1 - ious) * present).sum() / present.sum().clamp(min=1e-6)
 
@@ -82,6 +101,7 @@ def make_task(
     class_weights: float | list[float] = 0.3,
     strata: Strata | None = None,
     votes: int | None = None,
+    sets: list[list[int]] | None = None,
 ) -> Task:
     """A new scene segmenter, with its loss and optimiser.
 
@@ -97,12 +117,13 @@ def make_task(
         strata: classes that prediction tells apart by their height over the predicted ground.
         votes: the passes over a turned scene that prediction averages, unless told otherwise: by default
             1, or as many as --init takes.
+        sets: the classes that each label admits, from the data.
     """
     if isinstance(class_weights, list):
         weights = torch.tensor(class_weights, dtype=torch.float32)
     else:
-        sizes = torch.tensor(counts, dtype=torch.float32).clamp(min=1)
-        weights = ((sizes.max() / sizes) ** class_weights).clamp(max=HEAVIEST)
+        sizes = torch.tensor(counts, dtype=torch.float32)
+        weights = ((sizes.max() / sizes) ** class_weights).clamp(max=HEAVIEST).where(sizes > 0, 1)
     if len(weights) != len(names) or not ((weights >= 0) & weights.isfinite()).all() or not weights.any():
         raise InputError(
             f"model.class_weights must be a power, or {len(names)} weights that are not negative, for "
@@ -115,19 +136,30 @@ def make_task(
     segmenter = SceneNetwork(network, geometry, len(names))
     segmenter.strata = strata
     segmenter.votes = votes or 1
-    return SceneSegmentation(ModelFile(segmenter, names), optimisation, label_smoothing, weights)
+    return SceneSegmentation(ModelFile(segmenter, names), optimisation, label_smoothing, weights, sets)
 
 
 class SceneFineTuning(FineTuning):
     """Classes are matched by name. Scans number theirs by shared standards, so a bare id is matched too."""
 
     def config(self, root: str | None) -> str:
-        found = recognise(expanded(root)).name if root and expanded(root).exists() else ""
-        return found if found in ("semantickitti", "s3dis") else super().config(root)
+        path = expanded(root) if root else None
+        if path and path.exists() and path.suffix.lower() not in READABLE:
+            found = recognise(path).name
+            if found in ("semantickitti", "s3dis"):
+                return found
+        return "survey" if self._of_las_classes else super().config(root)
+
+    @property
+    def _of_las_classes(self) -> bool:
+        """Whether the trained model was given standard classes, which its successors then keep."""
+        asked = self.trained.training.get("config", {}).get("data", {}).get("las_classes")
+        return bool(asked) and are_standard(self.trained.names)
 
     def defaults(self) -> dict[str, Any]:
         """Voxel sizes and inputs suit the data and not the weights, so a config's own stand."""
-        return {"data.geometry": asdict(self.trained.network.geometry)}
+        kept = {"data.las_classes": [*self.trained.names]} if self._of_las_classes else {}
+        return {"data.geometry": asdict(self.trained.network.geometry), **kept}
 
     def settings(self) -> dict[str, Any]:
         return {"model.network": asdict(self.trained.network.settings)}
@@ -147,6 +179,8 @@ class SceneFineTuning(FineTuning):
         remarks = [
             f"{len({*named} & {*known.values()})} of {len(named)} classes start as --init learned them"
         ]
+        if config.data.las_classes and known.items() <= new.names.items():
+            network.strata = network.strata or old.strata
         if old.strata and not network.strata:
             strata = json.dumps(asdict(old.strata))
             remarks.append(f"If your classes part at the heights of --init, add --model.strata '{strata}'")

@@ -9,7 +9,7 @@ from pcloud.geometry.voxels import OFFSET, voxelise
 from pcloud.scenes.geometry import SceneSettings, available_inputs, build_pyramid, scene_points
 from pcloud.scenes.geometry import tiles as tiling
 from pcloud.scenes.geometry.heights import DOUBLINGS, heights
-from tests.support import blob, clouds
+from tests.support import blob, clouds, lattice
 
 
 @given(clouds(), st.sampled_from([0.01, 0.5, 3.0]))
@@ -112,3 +112,13 @@ def test_a_rim_holds_all_that_lies_within_the_margin():
 def test_bad_settings_are_refused(settings, message):
     with pytest.raises(InputError, match=message):
         SceneSettings(**settings)
+
+
+def test_heights_over_planes_are_those_over_a_steep_hillside():
+    points = lattice(60, 60, 1) * 0.5
+    raised = np.flatnonzero((points[:, 0] == 15) & (points[:, 1] == 15))
+    points[:, 2] = 0.7 * points[:, 0]
+    points[raised, 2] += 1
+    metres = np.expm1(np.abs(heights(points, 1.0, slopes=True)[:, -5:-2]) / 0.6) / 4
+    assert np.median(metres) < 0.03
+    np.testing.assert_allclose(metres[raised], 1, atol=0.06)

@@ -117,6 +117,8 @@ def _field(cloud: PointCloud, path: Path, field: str | None) -> str:
         return field
     # CloudCompare puts "scalar_" before a field's name.
     plain = {name.lower().removeprefix("scalar_"): name for name in cloud.fields}
+    if field is None and _predicted(cloud, plain):
+        return plain["classification"]
     last_unnamed = [name for name in plain if re.fullmatch(r"column_\d+", name)][-1:]
     for name in [field.lower()] if field else [*USUAL_FIELDS, *last_unnamed]:
         if name in plain:
@@ -126,6 +128,16 @@ def _field(cloud: PointCloud, path: Path, field: str | None) -> str:
         raise InputError(f"{path} has no field {field!r}; {fields}")
     raise InputError(
         f"{path} has no labels: {fields}; set data.label_field, or put {path.stem}.labels beside it"
+    )
+
+
+def _predicted(cloud: PointCloud, plain: Mapping[str, str]) -> bool:
+    """Whether `predict` wrote both label and classification. It is the latter that people then correct."""
+    if not plain.keys() >= {"label", "confidence", "classification"}:
+        return False
+    label, classes = cloud.fields[plain["label"]], cloud.fields[plain["classification"]]
+    return "original_classification" in plain or (
+        label.shape == classes.shape and np.mean(label == classes) > 0.5
     )
 
 

@@ -42,7 +42,7 @@ def score_split(model: SceneSegmenter, options: Namespace, stem: Path) -> Summar
     names = [plain(result.classes.names[row]) for row in shown]
     draw_confusion(result.confusion[np.ix_(shown, shown)], names, Path(f"{stem}-confusion.png"), percent=True)
     facts = {"dataset": name, "split": options.split, "up": scenes.up, "labels_from": scenes.labels_from}
-    return {**facts, "scale": scale, "votes": votes, "units": doubts[0], **result.summary()}
+    return {**facts, "scale": scale or 1.0, "votes": votes, "units": doubts[0], **result.summary()}
 
 
 def attention(model: SceneSegmenter, options: Namespace, stem: Path) -> Summary:
@@ -55,8 +55,8 @@ def attention(model: SceneSegmenter, options: Namespace, stem: Path) -> Summary:
     return diagnose_attention(probe, name, "crop", options, stem)
 
 
-def _open_split(model: SceneSegmenter, options: Namespace) -> tuple[str, Scenes, np.ndarray, float]:
-    """The dataset's name, its scenes, the rows to score, and the metres in its unit."""
+def _open_split(model: SceneSegmenter, options: Namespace) -> tuple[str, Scenes, np.ndarray, float | None]:
+    """The dataset's name, its scenes, the rows to score, and the metres in its unit, unless files tell."""
     source = source_to_score(model, options, "scenes")
     scenes = source.open(track=track)
     trained = as_trained(model, source.name)
@@ -65,4 +65,5 @@ def _open_split(model: SceneSegmenter, options: Namespace) -> tuple[str, Scenes,
     )
     if scenes.ignored and options.split == "test":
         note(f"Ignored, as unlabelled or outside the split's folders: {some(scenes.ignored)}")
-    return source.name, scenes, rows, options.scale or trained.get("scale", 1.0)
+    scale = None if trained.get("scale") == 1 else trained.get("scale")  # 1 was once the default
+    return source.name, scenes, rows, options.scale or scale

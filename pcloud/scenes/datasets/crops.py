@@ -1,15 +1,11 @@
-"""Training crops: where they are cut from a scene, and how they are varied."""
+"""Training crops: where they are cut from a scene, and how parts of others are joined to them."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from pcloud.core import UNLABELLED
-from pcloud.errors import InputError
-from pcloud.scenes.geometry import ScenePoints, input_columns
+from pcloud.scenes.geometry import ScenePoints
 
 SLOPE = 0.12  # what rises less than this over its floor is ground
 
@@ -20,7 +16,7 @@ class Labelled(NamedTuple):
     scene: ScenePoints
     labels: np.ndarray
 
-    def take(self, rows: np.ndarray) -> "Labelled":
+    def take(self, rows: np.ndarray | slice) -> "Labelled":
         """Some of the rows."""
         return Labelled(self.scene.take(rows), self.labels[rows])
 
@@ -53,7 +49,7 @@ def graft(crop: Labelled, other: Labelled, random: np.random.Generator) -> Label
         gaps = np.abs(points[:, 0] - seam)
         floors.append(np.quantile(points[gaps <= np.quantile(gaps, 0.2), 2], 0.1))
     other.scene.points[:, 2] += floors[0] - floors[1]
-    return _joined(crop.take(crop.scene.points[:, 0] <= seam), other.take(other.scene.points[:, 0] > seam))
+    return joined(crop.take(crop.scene.points[:, 0] <= seam), other.take(other.scene.points[:, 0] > seam))
 
 
 def paste(crop: Labelled, other: Labelled, reach: float, random: np.random.Generator) -> Labelled:
@@ -70,62 +66,10 @@ def paste(crop: Labelled, other: Labelled, reach: float, random: np.random.Gener
     place = points[random.integers(len(points)), :2]
     near = np.abs(points[:, :2] - place).max(1) < reach
     cutout.scene.points[:] += [*place, np.quantile(points[near, 2], 0.03) - floor]
-    return _joined(crop, cutout)
+    return joined(crop, cutout)
 
 
-def _joined(first: Labelled, second: Labelled) -> Labelled:
+def joined(first: Labelled, second: Labelled) -> Labelled:
+    """The points of both."""
     scene = ScenePoints(*map(np.concatenate, zip(first.scene, second.scene, strict=True)))
     return Labelled(scene, np.concatenate([first.labels, second.labels]))
-
-
-@dataclass
-class SceneAugmentation:
-    """How each crop is varied. It is always turned to any heading, and mirrored half of the time.
-
-    Args:
-        stretch: x and y are scaled by `exp(u)`, with u uniform within plus or minus this.
-        rise: the same for z. Keep it small if classes are defined by height.
-        tilt: the standard deviation of a tilt, in degrees.
-        thin: half of the crops lose up to this share of their points, as if scanned more sparsely.
-        forget: the share of crops that lose an input such as intensity, so that files without it work.
-        shift: the standard deviation of an offset to a crop's intensity and colours, which are of size 1.
-        graft: the share of crops that have one side replaced by a side of another crop.
-        paste: how many groups of points of one class are copied into each crop from elsewhere.
-    """
-
-    stretch: float = 0.15
-    rise: float = 0.05
-    tilt: float = 1.0
-    thin: float = 0.6
-    forget: float = 0.1
-    shift: float = 0.15
-    graft: float = 0.5
-    paste: int = 3
-
-    def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            share = name in ("thin", "forget", "graft")
-            if not 0 <= value <= (1 if share else np.inf):
-                raise InputError(
-                    f"augmentation.{name} must be {'from 0 to 1' if share else '0 or more'}, not {value}"
-                )
-
-    def kept_share(self, random: np.random.Generator) -> float:
-        """How much of the next crop's area is to survive thinning."""
-        return max(0.05, 1 - self.thin * max(0.0, random.uniform(-1, 1)))
-
-    def __call__(self, crop: Labelled, inputs: Sequence[str], random: np.random.Generator) -> Labelled:
-        """The crop moved, and its inputs disturbed."""
-        scales = np.exp(random.uniform(-1, 1, 3) * [self.stretch, self.stretch, self.rise])
-        scales[0] *= random.choice([-1, 1])
-        angles = [random.uniform(0, 360), *random.normal(0, self.tilt, 2)]
-        turn = Rotation.from_euler("zxy", angles, degrees=True).as_matrix()
-        points = crop.scene.points @ (turn * scales).T
-        values = crop.scene.inputs.copy()
-        for name, columns in input_columns(inputs).items():
-            own = values[:, columns]
-            if name in ("intensity", "colors"):
-                own[:, 1:] += own[:, :1] * random.normal(0, self.shift, own.shape[1] - 1)
-            if name != "sensor" and random.random() < self.forget:
-                own[:] = 0
-        return Labelled(ScenePoints(points, values), crop.labels)

@@ -7,15 +7,23 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pcloud.core import UNLABELLED, Facts, SeenFiles, Source, SteppedData, mix_seeds, some, track
+from pcloud.core import Facts, SeenFiles, Source, SteppedData, mix_seeds, some, track
 from pcloud.core.datasets.splits import TEST_SHARE
 from pcloud.errors import InputError, check_counts, check_share
-from pcloud.scenes.datasets.crops import Labelled, SceneAugmentation, choose_centre, cut, graft, paste
+from pcloud.geometry.voxels import cells_of, keys_of
+from pcloud.scenes.datasets.augmentation import SceneAugmentation
+from pcloud.scenes.datasets.crops import Labelled, choose_centre, cut, graft, paste
+from pcloud.scenes.datasets.own import NARROWEST_TILE
+from pcloud.scenes.datasets.partial import Targets
+from pcloud.scenes.datasets.relief import log_uniform
 from pcloud.scenes.datasets.scenes import Scenes
 from pcloud.scenes.geometry import Pyramid, SceneSettings, available_inputs, build_pyramid, scene_points
 from pcloud.scenes.model import SceneNetwork
+from pcloud.scenes.standard import ASPRS, NOISE
 
-HELD_SCENES = 16  # kept in memory between crops
+HELD_SCENES = 24  # kept in memory between crops
+CELL = 4.0  # metres; a survey's area is that of the cells which it has points in
+MOST_CROPS = 4  # times the batch size, where thinning leaves small ones
 VALIDATION_POINTS = 200_000  # of each scene
 
 
@@ -23,7 +31,14 @@ class SceneBatch(NamedTuple):
     """What one step takes."""
 
     pyramid: Pyramid
-    labels: Tensor  # each point's position among the classes, or `UNLABELLED`
+    labels: Tensor  # each point's position among `Targets.sets`, or `UNLABELLED`
+
+
+class Whole(NamedTuple):
+    """A scene to cut crops from. Its rows are shuffled, so that any run of them is a thinned copy."""
+
+    labelled: Labelled
+    density: float | None  # points a square metre, if it is a survey
 
 
 class SceneData(SteppedData):
@@ -33,7 +48,7 @@ class SceneData(SteppedData):
         name: "lidarhd", "semantickitti", "s3dis", "generated-scenes", or "scenes" for your own files.
         root: the dataset's folder, or a zip or tar archive of it. The default is datasets/NAME.
         up: the axis that points up in the data.
-        scale: metres in one unit of the data.
+        scale: metres in one unit of the data. By default each LAS file's coordinate system tells.
         cache: the folder for unpacked and converted data. The default is $PCLOUD_CACHE or the user's cache.
         validation: a share of the scenes, rounded down, or patterns of their names. With no scene to
             validate on, the last epoch is kept.
@@ -47,16 +62,19 @@ class SceneData(SteppedData):
         workers: data-loader processes. On a CPU, 0 is fastest.
         geometry: how a scene becomes the model's input.
         augmentation: how crops are varied.
+        partial: for patterns of scene names, ids that only mean "one of these classes" there, such as
+            {"delft*": {1: [1, 3, 4, 5]}}. A list of one class renames an id.
+        las_classes: standard classes that the model gets even if the data, a LAS classification, lacks them.
     """
 
-    linked = ("names", "counts", "geometry")
+    linked = ("names", "counts", "geometry", "sets")
 
     def __init__(
         self,
         name: str = "scenes",
         root: str | None = None,
         up: str | None = None,
-        scale: float = 1.0,
+        scale: float | None = None,
         cache: str | None = None,
         validation: float | list[str] = 0.1,
         test: float | list[str] = TEST_SHARE,
@@ -69,12 +87,18 @@ class SceneData(SteppedData):
         workers: int = 0,
         geometry: SceneSettings = SceneSettings(),
         augmentation: SceneAugmentation = SceneAugmentation(),
+        partial: dict[str, dict[int, list[int]]] | None = None,
+        las_classes: list[int] | None = None,
     ) -> None:
         super().__init__(steps, workers)
         check_counts("data.", crop=crop, batch_size=batch_size)
         check_share("data.balance", balance)
         self.source = Source(name, root, up, None, cache, label_field, unlabelled)
         self.scenes: Scenes = self.source.open(track=track)
+        more = {label: ASPRS.get(label, str(label)) for label in las_classes or () if self.scenes.standard}
+        self.targets = Targets(self.scenes, partial or {}, more)
+        self.names = self.targets.names
+        self.sets = [list(positions) for positions in self.targets.sets]
         self.test = test
         self.validation = validation
         self.scale = scale
@@ -91,7 +115,7 @@ class SceneData(SteppedData):
         self.train_rows, self.validation_rows, _ = self.scenes.divide(self.test, self.validation, seen)
         if len(self.train_rows) == 0:
             raise InputError("no scene is left to train on; lower data.test or data.validation")
-        self.counts = self.scenes.class_counts(self.train_rows).tolist()
+        self.counts = self.targets.counts(self.scenes, self.train_rows)
 
     def prepare_for(self, network: SceneNetwork) -> None:
         self.spectral = network.spectral
@@ -99,9 +123,11 @@ class SceneData(SteppedData):
     def facts(self) -> Facts:
         scenes = self.scenes
         remarks = [
-            f"Labels in {scenes.labels_from}: {some(scenes.classes.values())}",
+            f"Labels in {scenes.labels_from}: {some(self.names.values())}",
             f"Inputs: {', '.join(['coordinates', *self.geometry.inputs])}",
         ]
+        if scenes.standard and {*NOISE} & {*scenes.classes}:
+            remarks.append("In LAS files, the points of classes 7 and 18 are left out, as noise")
         if self.source.name == "lidarhd":
             remarks.append("Any other class is ignored; to learn them all, use --config scenes")
         if absent := [
@@ -125,22 +151,18 @@ class SceneData(SteppedData):
         }
         return [name for name in self.geometry.inputs if name in found]
 
-    @property
-    def names(self) -> dict[int, str]:
-        """The classes by their ids."""
-        return self.scenes.classes
-
-    def _labelled(self, row: int) -> Labelled:
+    def _whole(self, row: int) -> Whole:
         return self.held(row, HELD_SCENES, lambda: self._read(row))
 
-    def _read(self, row: int) -> Labelled:
+    def _read(self, row: int) -> Whole:
         scene = self.scenes.read(row)
-        labels = scene.labels[scene.cloud.finite]
-        ids = list(self.names)
-        positions = np.where(np.isin(labels, ids), np.searchsorted(ids, labels), UNLABELLED)
-        return Labelled(
-            scene_points(scene.cloud, self.geometry.inputs, self.scenes.up, self.scale), positions
-        )
+        labels = self.targets.labels(row, scene.labels[scene.cloud.finite])
+        whole = Labelled(scene_points(scene.cloud, self.geometry.inputs, self.scenes.up, self.scale), labels)
+        places = whole.scene.points[:, :2]
+        density = None
+        if "sensor" not in self.geometry.inputs and np.ptp(places, axis=0).min() > NARROWEST_TILE:
+            density = len(places) / len(np.unique(keys_of(cells_of(places, CELL)))) / CELL**2
+        return Whole(whole.take(np.random.default_rng(0).permutation(len(labels))), density)
 
     def _batch(self, crops: list[Labelled]) -> SceneBatch:
         pyramids = [build_pyramid(crop.scene, self.geometry, self.spectral) for crop in crops]
@@ -148,32 +170,52 @@ class SceneData(SteppedData):
             Pyramid.join(pyramids), torch.from_numpy(np.concatenate([crop.labels for crop in crops]))
         )
 
-    def _cutout(self, count: int, balance: float, random: np.random.Generator) -> Labelled:
-        whole = self._labelled(int(random.choice(self.train_rows)))
-        centre = whole.scene.points[choose_centre(whole, balance, random)]
+    def _cutout(
+        self, whole: Whole, count: int, balance: float, density: float | None, random: np.random.Generator
+    ) -> Labelled:
         share = self.augmentation.kept_share(random)
-        cutout = cut(whole, centre, int(count / share))
-        if share < 1:
-            cutout = cutout.take(
-                np.sort(random.permutation(len(cutout.labels))[: max(1, int(share * len(cutout.labels)))])
-            )
-        return self.augmentation(cutout, self.geometry.inputs, random)
+        if density and whole.density:
+            share = min(1.0, density / whole.density)
+        rows = len(whole.labelled.labels)
+        kept = max(1, int(share * rows))
+        first = random.integers(rows - kept + 1)
+        thinned = whole.labelled.take(slice(first, first + kept))
+        centre = thinned.scene.points[choose_centre(thinned, balance, random)]
+        return self.augmentation(cut(thinned, centre, count), self.geometry.inputs, random)
 
     def _crop(self, random: np.random.Generator) -> Labelled:
-        crop = self._cutout(self.crop, self.balance, random)
+        def any_scene() -> Whole:
+            return self._whole(int(random.choice(self.train_rows)))
+
+        terrain = self.augmentation.terrain
+        whole = any_scene()
+        density = None
+        if whole.density and random.random() < terrain.share:
+            density = min(whole.density, log_uniform(terrain.density, random))
+        crop = self._cutout(whole, self.crop, self.balance, density, random)
         if random.random() < self.augmentation.graft:
-            crop = graft(crop, self._cutout(self.crop, self.balance, random), random)
+            crop = graft(crop, self._cutout(any_scene(), self.crop, self.balance, density, random), random)
         for _ in range(self.augmentation.paste):
             reach = self.geometry.voxels[0] * random.uniform(6, 14)
-            crop = paste(crop, self._cutout(self.crop // 6 + 1, 1.0, random), reach, random)
+            crop = paste(
+                crop, self._cutout(any_scene(), self.crop // 6 + 1, 1.0, density, random), reach, random
+            )
+        if density:
+            crop = terrain(crop, self.names, self.geometry.inputs, random)
         crop.scene.points[:] += random.uniform(-50, 50, 3)  # against the voxel grid
         return crop
 
     def training_batch(self, number: int) -> SceneBatch:
         random = np.random.default_rng(mix_seeds(self.seed, number))
-        return self._batch([self._crop(random) for _ in range(self.batch_size)])
+        crops = [self._crop(random) for _ in range(self.batch_size)]
+        thinned = self.augmentation.terrain.share and self._whole(int(self.train_rows[0])).density
+        while thinned and len(crops) < MOST_CROPS * self.batch_size:
+            if sum(len(crop.labels) for crop in crops) > (self.batch_size - 0.5) * self.crop:
+                break
+            crops.append(self._crop(random))
+        return self._batch(crops)
 
     def validation_batch(self, number: int) -> SceneBatch:
         """The middle of one validation scene."""
-        whole = self._labelled(int(self.validation_rows[number]))
+        whole = self._whole(int(self.validation_rows[number])).labelled
         return self._batch([cut(whole, np.zeros(3), VALIDATION_POINTS)])

@@ -16,35 +16,10 @@ from pcloud.errors import InputError
 from pcloud.io import read
 from pcloud.progress import Track
 from pcloud.scenes.datasets.scenes import Scenes
+from pcloud.scenes.evidence import screen
+from pcloud.scenes.standard import ASPRS, NEVER_CLASSIFIED, NOISE, are_standard
 
 NARROWEST_TILE, SMALLEST_TILE = 20, 10_000  # in metres and in points
-NEVER_CLASSIFIED = 0
-# The standard classes of LAS 1.4. Numbers 8 and 12 have their meaning of the earlier versions.
-ASPRS = {
-    NEVER_CLASSIFIED: "never classified",
-    1: "unclassified",
-    2: "ground",
-    3: "low vegetation",
-    4: "medium vegetation",
-    5: "high vegetation",
-    6: "building",
-    7: "low noise",
-    8: "model key point",
-    9: "water",
-    10: "rail",
-    11: "road surface",
-    12: "overlap",
-    13: "wire guard",
-    14: "wire conductor",
-    15: "transmission tower",
-    16: "wire connector",
-    17: "bridge deck",
-    18: "high noise",
-    19: "overhead structure",
-    20: "ignored ground",
-    21: "snow",
-    22: "temporal exclusion",
-}
 
 
 class Survey(NamedTuple):
@@ -53,7 +28,8 @@ class Survey(NamedTuple):
     fingerprint: str
     origin: str
     labels: list[int] | list[str]  # ascending
-    counts: list[int]
+    counts: list[int]  # of the points that are evidence
+    las: bool
 
 
 def lidarhd_tiles(source: Source, split: str, track: Track) -> Scenes:
@@ -95,6 +71,9 @@ def labelled_scenes(
             for mapped, survey in zip(ids, surveys, strict=True)
         ]
     )
+    standard = standard and are_standard(names)
+    if standard:
+        counts[np.ix_([survey.las for survey in surveys], np.isin(list(classes), NOISE))] = 0
     kept = np.flatnonzero(counts.any(axis=1))
     if not len(kept):
         raise InputError(f"{root}: {origin} has none of the classes {list(classes)}; check data.label_field")
@@ -111,6 +90,7 @@ def labelled_scenes(
         origin,
         ignored=own.left_out(root, used, {*beside.values(), listing}) if root.is_dir() else [],
         counts=counts[kept],
+        standard=standard,
     )
 
 
@@ -134,16 +114,17 @@ def _surveys(
 ) -> list[Survey]:
     def survey(path: Path, cloud: PointCloud) -> Survey:
         labels, origin = point_labels.read_labels(cloud, path, beside[path], field)
-        distinct, counts = np.unique(labels, return_counts=True)
+        distinct, places = np.unique(labels, return_inverse=True)
+        counts = np.bincount(places[~screen(cloud, False).ignored], minlength=len(distinct))
         if len(distinct) > point_labels.MOST_LABELS:
             raise InputError(f"{path} has {len(distinct):,} different labels; check data.label_field")
         fingerprint = short_hash(map(np.ascontiguousarray, (cloud.points, labels)))
-        return Survey(fingerprint, origin, distinct.tolist(), counts.tolist())
+        return Survey(fingerprint, origin, distinct.tolist(), counts.tolist(), cloud.las is not None)
 
     files = list(beside)
     found = disk_cache(
         cache,
-        f"scenes {root.absolute()} {field}",
+        f"evidence {root.absolute()} {field}",
         [[path, labels] if labels else [path] for path, labels in beside.items()],
         lambda new: own.read_all([files[item] for item in new], survey, track),
     )

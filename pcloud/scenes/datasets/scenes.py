@@ -1,7 +1,7 @@
 """A dataset of labelled scenes, whatever its layout on disk."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from pathlib import PurePosixPath
 
@@ -13,6 +13,7 @@ from pcloud.core.datasets import splits
 from pcloud.core.datasets.splits import Division
 from pcloud.errors import InputError
 from pcloud.progress import Track, silent
+from pcloud.scenes.evidence import screen
 
 COUNTED = 200  # the most scenes that are read to estimate how common each class is
 
@@ -44,18 +45,24 @@ class Scenes:
     up: str = "z"
     ignored: list[str] = field(default_factory=list)  # what lies among the data and is left out
     counts: np.ndarray | None = None  # (S, C) labelled points, where opening the dataset has counted them
+    standard: bool = False  # whether the labels are a classification by the LAS standard
 
     def __len__(self) -> int:
         return len(self.names)
 
     def read(self, item: int) -> Scene:
-        """Scene number `item`."""
+        """Scene number `item`. Rows that are never evidence, such as withheld ones, are not finite."""
         cloud, labels = self.readers[item]()
         finite = cloud.finite
         if not finite.any():
             raise InputError(f"{self.names[item]} has no finite point; remove it from the dataset")
+        ignored = screen(cloud, self.standard).ignored
+        if (ignored & finite).any():
+            cloud = replace(cloud, points=np.where(ignored[:, None], np.nan, cloud.points))
+        if ignored.all():
+            raise InputError(f"all the points of {self.names[item]} are withheld or noise; remove it")
         labels = labels.astype(np.int64)
-        labels[~(finite & np.isin(labels, list(self.classes)))] = UNLABELLED
+        labels[ignored | ~np.isin(labels, list(self.classes))] = UNLABELLED
         return Scene(self.names[item], cloud, labels)
 
     def class_counts(self, rows: Sequence[int] | np.ndarray, track: Track = silent) -> np.ndarray:
@@ -108,7 +115,7 @@ class Scenes:
         tested = next((mask for mask in marked if mask.any()), ~named)
         return np.flatnonzero(tested & ~splits.already_seen(self, splits.groups_of(self), seen))
 
-    def _matching(self, patterns: Sequence[str], setting: str) -> np.ndarray:
+    def matching(self, patterns: Sequence[str], setting: str) -> np.ndarray:
         """(S,) which scenes have a run of folders, or a name, that fits one of the shell `patterns`."""
         found = np.zeros(len(self), bool)
         for pattern in [patterns] if isinstance(patterns, str) else patterns:
@@ -125,7 +132,7 @@ class Scenes:
         masks = []
         for role, choice in (("test", test), ("validation", validation)):
             if not isinstance(choice, int | float):
-                masks.append(self._matching(choice, f"data.{role}"))
+                masks.append(self.matching(choice, f"data.{role}"))
             elif 0 <= choice < 1:
                 masks.append(np.array(self.roles) == role)
             else:

@@ -9,6 +9,7 @@ from pcloud.scenes.geometry.inputs import (
     available_inputs,
     input_channels,
     input_columns,
+    metres_per_unit,
     scene_points,
 )
 from pcloud.scenes.geometry.pyramid import Level, Pyramid, build_pyramid, point_channels
@@ -26,6 +27,7 @@ __all__ = [
     "build_pyramid",
     "input_channels",
     "input_columns",
+    "metres_per_unit",
     "point_channels",
     "scene_points",
 ]

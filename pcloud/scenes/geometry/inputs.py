@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pcloud.cloud import PointCloud
 from pcloud.errors import InputError
 from pcloud.geometry.axes import turn_upright
+from pcloud.io.crs import Units, units_of
 
 FARTHEST = 1e12  # metres from the scene's middle; its square must fit in float32
 
@@ -26,7 +27,7 @@ class ScenePoints(NamedTuple):
     points: np.ndarray  # (N, 3) float64 metres from the scene's middle, z up
     inputs: np.ndarray  # (N, channels) float32: for each input a 1 and its values, or zeros if it is absent
 
-    def take(self, rows: np.ndarray) -> "ScenePoints":
+    def take(self, rows: np.ndarray | slice) -> "ScenePoints":
         """Some of the rows."""
         return ScenePoints(self.points[rows], self.inputs[rows])
 
@@ -98,20 +99,38 @@ def input_channels(names: Sequence[str]) -> int:
     return sum(1 + INPUTS[name].channels for name in names)
 
 
-def scene_points(cloud: PointCloud, names: Sequence[str], up: str = "z", scale: float = 1.0) -> ScenePoints:
-    """The finite rows, centred on their median, which a few strays cannot move.
+def metres_per_unit(header: Any, scale: float | None) -> Units:
+    """An explicit scale, or else the units of a LAS header's coordinate system, or else metres.
+
+    Raises:
+        InputError: `scale` is not a positive number.
+    """
+    if scale is None:
+        return (header is not None and units_of(header)) or Units(1.0, 1.0)
+    if not 0 < scale < math.inf:
+        raise InputError(f"scale must be above zero, such as 0.001 for millimetres, not {scale}")
+    return Units(scale, scale)
+
+
+def scene_points(
+    cloud: PointCloud,
+    names: Sequence[str],
+    up: str = "z",
+    scale: float | None = None,
+    rows: np.ndarray | None = None,
+) -> ScenePoints:
+    """The finite rows, or those of a mask, in metres and centred on their median, which strays cannot move.
 
     Raises:
         InputError: no row is finite, or `scale` is not a positive number.
     """
-    if not 0 < scale < math.inf:
-        raise InputError(f"scale must be above zero, such as 0.001 for millimetres, not {scale}")
-    rows = cloud.finite
+    horizontal, vertical = metres_per_unit(cloud.las and cloud.las.header, scale)
+    rows = cloud.finite if rows is None else rows
     if not rows.any():
         raise InputError(f"none of the {len(cloud)} points has finite coordinates")
-    points = np.ascontiguousarray(turn_upright(cloud.points[rows], up))
+    points = np.ascontiguousarray(turn_upright(cloud.points.compress(rows, axis=0), up))
     points -= [np.median(axis) for axis in points.T]
-    points *= scale
+    points *= (horizontal, horizontal, vertical)
     points.clip(-FARTHEST, FARTHEST, out=points)
     inputs = np.zeros((len(points), input_channels(names)), np.float32)
     for name, columns in input_columns(names).items():

@@ -52,7 +52,7 @@ class Pyramid(NamedTuple):
 
 def point_channels(settings: SceneSettings) -> int:
     """The width of `Pyramid.features`."""
-    return heights.CHANNELS + input_channels(settings.inputs)
+    return heights.channels(settings.slopes) + input_channels(settings.inputs)
 
 
 def build_pyramid(scene: ScenePoints, settings: SceneSettings, spectral: bool = True) -> Pyramid:
@@ -69,7 +69,7 @@ def build_pyramid(scene: ScenePoints, settings: SceneSettings, spectral: bool = 
         for number in reversed(range(len(levels))):
             levels[number] = levels[number]._replace(spectrum=spectrum)
             spectrum = spectrum[levels[number].parents] if number else spectrum
-    parts = heights.heights(scene.points, settings.voxels[0]), scene.inputs
+    parts = heights.heights(scene.points, settings.voxels[0], settings.slopes), scene.inputs
     return Pyramid(torch.cat([torch.from_numpy(part) for part in parts], 1), levels)
 
 

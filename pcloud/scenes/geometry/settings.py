@@ -21,6 +21,7 @@ class SceneSettings:
         inputs: any of "intensity", "returns" (of an airborne pulse), "colors", and "sensor" (each
             point's place relative to a spinning scanner, for single sweeps).
         backend: the neighbour search. All give the same result.
+        slopes: also give each point its height over planes through the lowest points around it.
     """
 
     voxels: list[float] = field(default_factory=lambda: [0.4, 1.0, 2.5])
@@ -28,6 +29,7 @@ class SceneSettings:
     m: int = 8
     inputs: list[str] = field(default_factory=lambda: ["intensity", "returns", "colors"])
     backend: Backend = "auto"
+    slopes: bool = False
 
     def __post_init__(self) -> None:
         if not self.voxels or not all(a < b for a, b in pairwise([0, *self.voxels, math.inf])):

@@ -15,6 +15,7 @@ from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar
 
 from pcloud.core import UNLABELLED, plain
 from pcloud.core.report.figures import AS_TEXT, name_keys, picture
+from pcloud.scenes.geometry import metres_per_unit
 from pcloud.scenes.report.above import View, view_from_above
 from pcloud.scenes.scoring.iou import Comparison, figures
 
@@ -113,7 +114,7 @@ def top_view(
 class Gallery:
     """Watches a score go by, and keeps pictures of an even spread of its scenes and of the worst."""
 
-    def __init__(self, count: int, up: str, scale: float = 1.0) -> None:
+    def __init__(self, count: int, up: str, scale: float | None = None) -> None:
         """For `count` scenes."""
         self.up = up
         self.scale = scale
@@ -143,11 +144,13 @@ class Gallery:
         truth, predicted = view.of(comparison.truth, BLANK), view.of(comparison.predicted, BLANK)
         keys = _keys(comparison.classes.ids, comparison.classes.names)
         scores = figures(comparison.confusion)
+        source = comparison.scene.cloud.las
+        scale = metres_per_unit(source and source.header, self.scale).horizontal
         wrong = np.where(truth < 0, truth, truth != predicted)
         return [
-            _top_view(view, truth, keys, f"{plain(comparison.scene.name)}\ntruth", self.scale),
-            _top_view(view, predicted, keys, f"mIoU {scores['miou']:.1%}\nprediction", self.scale),
-            _top_view(view, wrong, VERDICTS, f"accuracy {scores['accuracy']:.1%}\nerrors", self.scale),
+            _top_view(view, truth, keys, f"{plain(comparison.scene.name)}\ntruth", scale),
+            _top_view(view, predicted, keys, f"mIoU {scores['miou']:.1%}\nprediction", scale),
+            _top_view(view, wrong, VERDICTS, f"accuracy {scores['accuracy']:.1%}\nerrors", scale),
         ]
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,9 @@ from pcloud.core import UNLABELLED
 from pcloud.core.datasets.own_files import is_classification
 from pcloud.errors import InputError, error_context
 from pcloud.progress import Track, silent
-from pcloud.scenes.datasets.own import ASPRS
 from pcloud.scenes.datasets.scenes import Scene, Scenes
 from pcloud.scenes.predictor import MEMORY, SceneSegmenter
+from pcloud.scenes.standard import ASPRS, CLASSIFICATION
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ def score_scenes(
     scenes: Scenes,
     rows: Sequence[int] | np.ndarray,
     *,
-    scale: float = 1.0,
+    scale: float | None = None,
     memory: float = MEMORY,
     votes: int | None = None,
     watch: Callable[[Comparison], None] | None = None,
@@ -105,7 +105,7 @@ def score_scenes(
         model: a scene segmenter.
         scenes: the dataset.
         rows: which scenes to score, such as `scenes.unseen(...)`.
-        scale: metres per unit of the files.
+        scale: metres per unit of the files. By default each LAS file's coordinate system tells.
         memory: the budget of each prediction, in GB.
         votes: its passes; by default the model's own.
         watch: is shown each scene, to draw it.
@@ -122,9 +122,15 @@ def score_scenes(
     missing = list[str]()
     for step in track(range(len(rows)), "Scoring"):
         scene = scenes.read(rows[step])
+        fields = {name: values for name, values in scene.cloud.fields.items() if name != CLASSIFICATION}
         with error_context(scene.name):
             labels = model.predict(
-                scene.cloud, up=scenes.up, scale=scale, memory=memory, votes=votes, track=track
+                replace(scene.cloud, fields=fields),
+                up=scenes.up,
+                scale=scale,
+                memory=memory,
+                votes=votes,
+                track=track,
             ).labels
         truth = _positions(scene.labels, classes.places)
         predicted = _positions(labels, {label: row for row, label in enumerate(model.names)})

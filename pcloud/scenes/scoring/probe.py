@@ -43,7 +43,7 @@ class SceneProbe:
         seed: int = 0,
         *,
         crops: int,
-        scale: float = 1.0,
+        scale: float | None = None,
         track: Track = silent,
     ) -> None:
         settings = model.geometry

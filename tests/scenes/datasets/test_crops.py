@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 import torch
 
-from pcloud.scenes.datasets.crops import Labelled, SceneAugmentation, choose_centre, cut, graft, paste
+from pcloud.scenes.datasets.augmentation import SceneAugmentation
+from pcloud.scenes.datasets.crops import Labelled, choose_centre, cut, graft, paste
 from pcloud.scenes.datasets.module import SceneData
 from pcloud.scenes.geometry import ScenePoints
 from tests.support import lattice, trainer
