@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from pcloud.cloud import PointCloud
     from pcloud.core import Entry, Input, Job
 
+    Batch = dict[str, PointCloud | None]  # None for a file that the job streams
+
 PICTURED = 24
 BATCH_POINTS = 2_000_000  # no more files are read ahead once they hold so many
 
@@ -47,7 +49,7 @@ def _parser() -> Parser:
         help="a .csv or .json file for a classifier's answers; a file or folder for labelled points",
     )
     parser.add_argument("--picture", type=Path, help=f"draw the first {PICTURED} answers in this .png file")
-    parser.add_argument("--overwrite", action="store_true", help="let --out and --picture replace files")
+    parser.add_argument("--overwrite", action="store_true", help="let the outputs replace files")
     parser.add_argument("--up", help="the axis that points up: x, y, z or --up=-y (default: the model's own)")
     parser.add_argument("--backend", help="the neighbour search: auto, kdtree or faiss")
     add_device(parser)
@@ -67,14 +69,22 @@ def run(arguments: list[str]) -> int:
     if options.picture:
         check_picture(options.picture, options.overwrite)
     inputs, refused = find_inputs(options.files)
-    job = _job(options, inputs, flags)
+    with warnings_as_notes():
+        job = _job(options, inputs, flags)
     for error in refused.values():
         complain(error)
+    with warnings_as_notes(), job.streaming() as streamed:
+        _answer_all(job, options, _batches(inputs, job.batch, streamed, refused), refused)
+    return REFUSED if refused else 0
+
+
+def _answer_all(
+    job: Job, options: Namespace, batches: Iterator[Batch], refused: dict[str, InputError]
+) -> None:
     entries: list[Entry] = []
     panels: list[Any] = []
-    for clouds in _batches(inputs, job.batch, refused):
-        with warnings_as_notes():
-            job.prefetch(clouds)
+    for clouds in batches:
+        job.prefetch({file: cloud for file, cloud in clouds.items() if cloud is not None})
         for file in list(clouds):
             pictured = options.picture is not None and len(panels) < PICTURED
             with _refusing(file, refused):
@@ -94,7 +104,6 @@ def run(arguments: list[str]) -> int:
         job.draw(panels, options.picture)
         some = f" (the first {len(panels)} of {len(entries)})" if len(panels) < len(entries) else ""
         note(f"Picture: {options.picture}{some}")
-    return REFUSED if refused else 0
 
 
 def _job(options: Namespace, inputs: list[Input], flags: FamilyFlags) -> Job:
@@ -122,26 +131,30 @@ def _refusing(file: str, refused: dict[str, InputError]) -> Iterator[None]:
 
 
 def _batches(
-    inputs: list[Input], size: int, refused: dict[str, InputError]
-) -> Iterator[dict[str, PointCloud]]:
+    inputs: list[Input], size: int, streamed: Collection[str], refused: dict[str, InputError]
+) -> Iterator[Batch]:
     """The files that can be read, a few at a time."""
     from pcloud.io import read
 
-    clouds: dict[str, PointCloud] = {}
+    clouds: Batch = {}
     for number in track(range(len(inputs)), "Predicting"):
         file = inputs[number].name
         with _refusing(file, refused):
-            clouds[file] = read(file)
-        if len(clouds) == size or sum(map(len, clouds.values())) > BATCH_POINTS or number + 1 == len(inputs):
+            clouds[file] = None if file in streamed else read(file)
+        points = sum(len(cloud) for cloud in clouds.values() if cloud is not None)
+        if len(clouds) == size or points > BATCH_POINTS or number + 1 == len(inputs):
             yield clouds
             clouds = {}
 
 
-def _answer(job: Job, file: str, cloud: PointCloud, pictured: bool) -> tuple[Entry, Any]:
+def _answer(job: Job, file: str, cloud: PointCloud | None, pictured: bool) -> tuple[Entry, Any]:
     with error_context(file):
-        entry, labelling = job.answer(file, cloud)
-    if entry.get("skipped"):
-        note(
-            f"{file}: {skipped_rows(entry.get('set_aside') or {'not_finite': entry['skipped']}, len(cloud))}"
-        )
-    return entry, job.panel(cloud, caption(file, job.verdict(entry)), labelling) if pictured else None
+        entry, labelling = (job.streamed_answer(file), None) if cloud is None else job.answer(file, cloud)
+    if entry.get("skipped") or entry.get("set_aside"):
+        counts = entry.get("set_aside") or {"not_finite": entry["skipped"]}
+        note(f"{file}: {skipped_rows(counts, entry['points'] if cloud is None else len(cloud))}")
+    if not pictured:
+        return entry, None
+    if cloud is None:
+        cloud, labelling = job.sample(file)
+    return entry, job.panel(cloud, caption(file, job.verdict(entry)), labelling)

@@ -1,5 +1,6 @@
 """Surveys, sweeps and rooms: a class for each point, from GPS blocks on a voxel pyramid."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from pcloud.core import (
@@ -14,6 +15,7 @@ from pcloud.core import (
     positive,
     split_and_hops,
 )
+from pcloud.core.commands.flags import id_list
 from pcloud.deferred import deferred_imports
 from pcloud.scenes.datasets import DATASETS
 
@@ -43,6 +45,16 @@ EFFORT_FLAGS = (
     Flag("--memory", type=positive, help="GB past which a scene is cut into tiles (default 4)"),
     Flag("--votes", type=count, help="passes over the turned scene (default: the model's own)"),
 )
+SURVEY_FLAGS = (
+    Flag("--keep", type=id_list, help="classes of the files that stay as they are, such as 9,17"),
+    Flag("--height", action="store_true", help="add the field height_above_ground"),
+    Flag("--dtm", type=Path, help="write the digital terrain model to this .tif file"),
+    Flag("--dsm", type=Path, help="write the digital surface model to this .tif file"),
+    Flag("--chm", type=Path, help="write the canopy height model to this .tif file"),
+    Flag("--resolution", type=positive, help="the width of their pixels in metres (default 1)"),
+    Flag("--workers", type=count, help="spread LAS and LAZ files over a local Dask cluster of this size"),
+    Flag("--scheduler", metavar="ADDRESS", help="or over a Dask cluster that shares your file system"),
+)
 FAMILY = Family(
     "scenes",
     architectures={
@@ -69,5 +81,6 @@ FAMILY = Family(
         *LABELLING_FLAGS,
         Flag("--scale", type=positive, help="metres in a unit of the files, such as 0.001 for mm"),
         *EFFORT_FLAGS,
+        *SURVEY_FLAGS,
     ),
 )

@@ -62,11 +62,11 @@ def _either(words: Sequence[str]) -> str:
     return " or ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
-def _ids(text: str) -> list[int]:
-    """An argument type: ids, as a training config's list."""
+def id_list(text: str) -> list[int]:
+    """An argument type: ids, such as 9,17 or a training config's list."""
     words = re.findall(r"[^\s,\[\]]+", text)
     if not all(re.fullmatch(r"-?\d+", word) for word in words):
-        raise ArgumentTypeError(f"must be a list of ids such as '[0,7]', not {text!r}")
+        raise ArgumentTypeError(f"must be a list of ids such as 0,7 or '[0,7]', not {text!r}")
     return list(map(int, words))
 
 
@@ -89,7 +89,7 @@ CLOUD_FLAGS = (
     *SPLIT_FLAGS,
     Flag("--data.up", help="the axis that points up in the data (default: by its layout)"),
     Flag("--data.label_field", help="in labelled files, the field that holds the labels"),
-    Flag("--data.unlabelled", type=_ids, help="ids that do not count, such as '[0,7]'"),
+    Flag("--data.unlabelled", type=id_list, help="ids that do not count, such as '[0,7]'"),
 )
 ATTENTION_FLAGS = (
     Flag("--against", help="a model to compare with (default: the same one untrained)"),

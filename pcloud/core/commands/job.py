@@ -3,7 +3,8 @@
 import re
 from abc import ABC, abstractmethod
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from itertools import chain, count
 from pathlib import Path
@@ -34,6 +35,18 @@ class Job(ABC):
         self.model = model
         self.options = options
         self.up: str = options.up or model.up
+
+    def streaming(self) -> AbstractContextManager[Collection[str]]:
+        """Encloses all its work. Gives the files that it has worked on itself, which are not read whole."""
+        return nullcontext(())
+
+    def streamed_answer(self, file: str) -> Entry:
+        """The entry of one of those files, or else its refusal is raised."""
+        raise NotImplementedError
+
+    def sample(self, file: str) -> tuple[PointCloud, Labelling | None]:
+        """Enough of one of those files for `panel`."""
+        raise NotImplementedError
 
     def prefetch(self, clouds: dict[str, PointCloud]) -> None:  # noqa: B027
         """Work on some files together, before `answer` is asked for each. It refuses none."""
@@ -71,6 +84,7 @@ class LabellingJob(Job):
     """It writes each input again, as -o, --format and --field ask."""
 
     formats: Sequence[str] = WRITABLE
+    resumes = False  # whether it refuses existing outputs itself, since some may be its own
 
     def __init__(self, model: Predictor, options: Namespace, inputs: Sequence[Input]) -> None:
         super().__init__(model, options, inputs)
@@ -85,7 +99,8 @@ class LabellingJob(Job):
         self.field: str | None = options.field
         self.paths: dict[str, Path] = {}
         if options.out is not None and inputs:
-            paths = cloud_outputs(inputs, options.out, suffix, options.overwrite, self.formats)
+            overwrite = options.overwrite or self.resumes
+            paths = cloud_outputs(inputs, options.out, suffix, overwrite, self.formats)
             self.paths = {file.name: path for file, path in zip(inputs, paths, strict=True)}
 
     def field_names(self, cloud: PointCloud) -> tuple[str, str]:
@@ -101,9 +116,13 @@ class LabellingJob(Job):
     def write(self, file: str, cloud: PointCloud, added: dict[str, np.ndarray]) -> dict[str, Any]:
         """Write an input again with the `added` fields, and return what its entry says of that."""
         write(self.paths[file], replace(cloud, fields=cloud.fields | added), overwrite=self.options.overwrite)
+        return self.written(file, list(added))
+
+    def written(self, file: str, added: list[str]) -> dict[str, Any]:
+        """What the entry of an input says once it is written with the `added` fields."""
         if self.field is None and LABEL not in added:
             note(f"{file}: its own fields are kept, and the new ones are {' and '.join(added)}")
-        return {"out": str(self.paths[file]), "fields": list(added)}
+        return {"out": str(self.paths[file]), "fields": added}
 
     def finish(self, result: dict[str, Any]) -> None:
         """Say where the labelled points are."""

@@ -106,7 +106,8 @@ def test_no_classification_is_ever_lost(scene_run, scene, command):
     command("predict", scene_run, "a.las", "-o", "own.las", "--field=guess")
     twice, own = laspy.read("c.las"), laspy.read("own.las")
     np.testing.assert_array_equal(twice.original_classification, scene.fields["classification"])
-    np.testing.assert_array_equal(twice.original_classification2, twice.label)
+    np.testing.assert_array_equal(twice.original_classification2[::2], twice.label[::2])
+    np.testing.assert_array_equal(twice.classification[1::2], scene.fields["classification"][1::2])
     np.testing.assert_array_equal(twice.withheld, np.arange(len(scene)) % 2)
     np.testing.assert_array_equal(own.classification, scene.fields["classification"])
     np.testing.assert_array_equal(own.guess, twice.label)
@@ -119,7 +120,7 @@ def test_ids_that_five_bits_cannot_hold_stay_out_of_the_classification(scene_run
     assert "holds ids up to 31" in command("predict", "m.safetensors", "a.las", "-o", "b.las").err
     written = laspy.read("b.las")
     np.testing.assert_array_equal(written.classification, scene.fields["classification"])
-    assert written.label.min() > 40
+    assert written.label[::2].min() > 40  # the others are withheld
 
 
 def test_a_label_file_for_a_scan_in_other_units_and_axes(scene_run, model, scene, command):
