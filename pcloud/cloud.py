@@ -77,7 +77,8 @@ class PointCloud:
     @property
     def finite(self) -> np.ndarray:
         """(N,) which rows have three finite coordinates."""
-        return np.isfinite(self.points).all(axis=1)
+        x, y, z = np.isfinite(self.points).T
+        return x & y & z
 
 
 def as_cloud(values: Any) -> PointCloud:

@@ -18,7 +18,7 @@ from pcloud.ops.laplacian import Laplacian
 GROWTH = 9.0  # log of the most that one filter amplifies: float32 must still tell the vectors apart
 FLOAT32_NOISE = 2e-7  # the residual that a float32 filter can reach, over the largest eigenvalue
 FLOAT64_NOISE = 1e-14
-VALUE_ERROR = 1e-4  # the accepted bound on each eigenvalue's relative error
+VALUE_ERROR = 1e-4  # the accepted bound on each eigenvalue's relative error, unless the vectors are rough
 
 
 class Ritz(NamedTuple):
@@ -57,7 +57,7 @@ def _goal(ritz: Ritz, count: int, tolerance: float, ceiling: float) -> np.ndarra
     """
     values = np.abs(ritz.values[:count])
     gaps = np.maximum(ritz.values[-1] - values, 0.01 * values)
-    goal = np.minimum(tolerance * gaps, np.sqrt(VALUE_ERROR * values * gaps))
+    goal = np.minimum(tolerance * gaps, np.sqrt(max(VALUE_ERROR, tolerance**2) * values * gaps))
     return np.maximum(goal, FLOAT64_NOISE * ceiling)
 
 

@@ -22,6 +22,7 @@ from pcloud.scenes.standard import CLASSIFICATION, are_standard
 MEMORY = 4.0  # GB
 MARGIN = 6  # the overlap of tiles, in voxels of the coarsest level
 WIDEST_MARGIN = 30.0  # metres
+BYTES_A_POINT = 1600  # what `_fits` finds for a dense survey
 LARGEST_TILE = 1_500_000  # points
 GOLDEN_ANGLE = 2.4  # radians
 
@@ -101,7 +102,7 @@ class SceneSegmenter(Predictor):
 
     def tile_points(self, memory: float) -> int:
         """How many points of an airborne survey, margin included, suit one call that may take `memory` GB."""
-        return int(min(memory * 1e9 / 1500, LARGEST_TILE))
+        return int(min(memory * 1e9 / BYTES_A_POINT, LARGEST_TILE))
 
     def _by_tile(
         self, scene: ScenePoints, memory: float, votes: int, track: Track
@@ -136,7 +137,7 @@ class SceneSegmenter(Predictor):
     def _fits(self, points: np.ndarray, rows: np.ndarray, budget: float) -> bool:
         """Whether one pass stays within `budget` bytes. The factors leave room for the allocator."""
         widths = self.network.settings.widths
-        needed = len(rows) * (400 + 20 * widths[0] + 12 * len(self.names))
+        needed = len(rows) * (400 + 10 * widths[0] + 12 * len(self.names))
         members = None
         for size, width in zip(self.geometry.voxels, widths, strict=True):
             if needed > budget:

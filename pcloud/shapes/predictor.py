@@ -101,12 +101,15 @@ class ShapePredictor(Predictor):
             raise InputError("give a list of clouds, or a (B, N, 3) array; for one cloud, put it in a list")
 
         shapes: list[Shape] = []
+        points = 0
         for number, cloud in enumerate(clouds):
             with error_context(f"cloud {number}"):
                 shapes.append(self._shape(cloud, up))
-            if len(shapes) == BATCH or sum(len(shape.finite) for shape in shapes) > BATCH_POINTS:
+            points += len(shapes[-1].finite)
+            if len(shapes) == BATCH or points > BATCH_POINTS:
                 yield shapes, self._describe(shapes)
                 shapes = []
+                points = 0
         if shapes:
             yield shapes, self._describe(shapes)
 

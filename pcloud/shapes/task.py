@@ -191,6 +191,8 @@ class ShapeFineTuning(FineTuning):
         weights = new.network.state_dict()
         if type(old) is not type(new.network):
             weights = {name: tensor for name, tensor in weights.items() if name.startswith(ENCODER)}
+        if old.settings.encoding == "none":  # a new encoding starts afresh
+            weights = {name: tensor for name, tensor in weights.items() if ".encoding." not in name}
         output = next(name for name, layer in new.network.named_modules() if layer is new.network.output)
         rows = {output: (list(self.trained.names.values()), list(new.names.values()))}
         if isinstance(old, PctSegmenter) and isinstance(new.network, PctSegmenter):

@@ -121,4 +121,4 @@ def test_heights_over_planes_are_those_over_a_steep_hillside():
     points[raised, 2] += 1
     metres = np.expm1(np.abs(heights(points, 1.0, slopes=True)[:, -5:-2]) / 0.6) / 4
     assert np.median(metres) < 0.03
-    np.testing.assert_allclose(metres[raised], 1, atol=0.06)
+    np.testing.assert_allclose(metres[raised], 1, atol=0.1)

@@ -70,7 +70,8 @@ def prepare(
 
 def _into_unit_ball(points: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Shift and scale all the points, so that `rows` of them are centred and reach to distance 1."""
-    points = points - points[rows][0]  # exact for equal points, where a mean would leave rounding behind
-    points /= np.abs(points[rows]).max() or 1.0
-    points -= points[rows].mean(axis=0)
-    return points / (np.sqrt(np.einsum("ij,ij->i", points[rows], points[rows]).max()) or 1.0)
+    axes = np.subtract(points.T, points[rows[0], :, None], order="C")  # exact for equal points, unlike a mean
+    axes /= np.abs(axes.take(rows, 1)).max() or 1.0
+    axes -= axes.take(rows, 1).mean(axis=1, keepdims=True)
+    axes /= np.sqrt(np.square(axes.take(rows, 1)).sum(0).max()) or 1.0
+    return np.ascontiguousarray(axes.T)

@@ -71,7 +71,11 @@ def describe(clouds: Sequence[np.ndarray], settings: GeometrySettings, spectral:
     spectrum = torch.zeros(*points.shape[:2], settings.m)
     if spectral:
         spectrum = ops.spectral_coordinates(
-            graph, settings.m, normalised=settings.normalised, signs=settings.signs
+            graph,
+            settings.m,
+            normalised=settings.normalised,
+            signs=settings.signs,
+            tolerance=settings.tolerance,
         ).vectors
     planes = ops.tangent_planes(points, graph).float()
     surface = Surface(points.float(), planes, spectrum.float(), lengths)

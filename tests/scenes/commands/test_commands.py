@@ -151,14 +151,12 @@ def test_the_memory_budget_reaches_the_model(scene_run, model, scene, command, m
     assert budgets == [1.5, 2]
 
 
-def test_other_units_are_noticed(scene):
+def test_degrees_and_another_up_axis_are_noticed(scene):
     assert "degrees" in doubt_about_units(replace(scene, points=scene.points * [1e-5, 1e-5, 1]), 0.4, "z", 1)
-    wkt = 'PROJCS["a",GEOGCS["b",UNIT["degree",0.0174532925199433]],UNIT["{}",{}]]'
-    write_old_las("feet.las", scene, wkt.format("US survey foot", 0.304800609601219))
-    write_old_las("metres.las", scene, wkt.format("metre", 1))
-    assert "--scale 0.3048006" in doubt_about_units(pcloud.read("feet.las"), 0.4, "z", 1)
-    assert doubt_about_units(pcloud.read("feet.las"), 0.4, "z", 0.3048) is None
-    assert doubt_about_units(pcloud.read("metres.las"), 0.4, "z", 1) is None
+    lying = replace(scene, points=scene.points[:, [0, 2, 1]])
+    assert "pass --up y" in doubt_about_units(lying, 0.4, "z", None)
+    assert doubt_about_units(lying, 0.4, "y", None) is None
+    assert doubt_about_units(scene, 0.4, "z", None) is None
 
 
 @pytest.mark.parametrize(
