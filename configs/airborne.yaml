@@ -1,7 +1,7 @@
 # The shipped airborne model: surveys of any density and relief. datasets/airborne.md lists its sites.
 seed_everything: 0
 trainer:
-  max_epochs: 80
+  max_epochs: 100
 data:
   name: scenes
   validation: 0.0
@@ -26,15 +26,17 @@ data:
     paste: 1
     terrain:
       share: 0.9
-      buildings: 0.45
-      bridges: 0.15
+      buildings: 0.4
+      bridges: 0.12
+      trees: 0.35
 model:
-  class_weights: [1, 1.2, 1, 1, 1, 1.3, 3, 1.3, 3]
+  class_weights: [1, 1, 1.7, 1.4, 1, 1, 2, 1, 2]
   strata:  # as IGN defines low, medium and high vegetation
     ground: 2
     classes: [3, 4, 5]
     heights: [0.5, 1.5]
     triangulate: true
+    tolerance: 0.15
   network:
     widths: [32, 48, 64, 64]
     depths: [1, 2, 2, 1]

@@ -1,5 +1,5 @@
 # Fine-tunes an airborne model on your own classified tiles: --init airborne --data.root tile.laz
-# It is short and gentle, and generated buildings and bridges keep those classes alive where a tile has none.
+# It is short and gentle, and generated buildings, bridges and trees keep classes that a tile lacks alive.
 seed_everything: 0
 trainer:
   max_epochs: 4
@@ -11,7 +11,8 @@ data:
     paste: 1
     terrain:
       buildings: 0.4
-      bridges: 0.15
+      bridges: 0.12
+      trees: 0.3
 model:
   class_weights: 0.1
   optimisation:

@@ -15,9 +15,10 @@ from pcloud.geometry.voxels import voxelise
 from pcloud.progress import Track, silent
 from pcloud.scenes.evidence import screen
 from pcloud.scenes.geometry import ScenePoints, SceneSettings, available_inputs, build_pyramid, scene_points
+from pcloud.scenes.geometry.outliers import low_outliers, on_the_ground
 from pcloud.scenes.geometry.tiles import tiles
 from pcloud.scenes.model import SceneNetwork
-from pcloud.scenes.standard import CLASSIFICATION, are_standard
+from pcloud.scenes.standard import ASPRS, CLASSIFICATION, GROUND, LOW_NOISE, UNCLASSIFIED, are_standard
 
 MEMORY = 4.0  # GB
 MARGIN = 6  # the overlap of tiles, in voxels of the coarsest level
@@ -62,7 +63,7 @@ class SceneSegmenter(Predictor):
 
         Rows that are not finite, withheld or repeated at (0, 0, 0) are no evidence, and get the label -1.
         If the model is `standard`, nor are a LAS file's classes 7 and 18, which keep their class. Nothing
-        else is read from a classification.
+        else is read from a classification. Lone returns far under the ground are found first, and hidden.
 
         Args:
             cloud: a scene, at any place.
@@ -89,16 +90,31 @@ class SceneSegmenter(Predictor):
         labels = np.full(len(cloud), SKIPPED)
         scores = np.zeros((len(cloud), len(ids)), np.float32)
         if not ignored.all() or not cloud.finite.any():
-            scene = scene_points(cloud, self.geometry.inputs, up or self.up, scale, ~ignored)
             evidence = np.flatnonzero(~ignored)
+            whole = scene = scene_points(cloud, self.geometry.inputs, up or self.up, scale, ~ignored)
+            low = low_outliers(scene.points) if self._outlier_class else np.zeros(len(evidence), bool)
+            outliers, evidence = evidence[low], evidence[~low]
+            if len(outliers):  # anew, so that they have no part in the median either
+                ignored[outliers] = True
+                scene = scene_points(cloud, self.geometry.inputs, up or self.up, scale, ~ignored)
             for rows, found in self._by_tile(scene, memory, votes, track):
                 labels[evidence[rows]] = ids[found.argmax(1)]
                 scores[evidence[rows]] = found
+            if len(outliers):
+                ground = whole.points[~low][labels[evidence] == GROUND]
+                labels[outliers] = np.where(on_the_ground(whole.points[low], ground), GROUND, self._outlier_class)
+                scores[outliers] = labels[outliers, None] == ids
         if kept.any():
             labels[kept] = cloud.fields[CLASSIFICATION][kept]
             scores[kept] = labels[kept, None] == ids
         skipped = int(np.count_nonzero(labels == SKIPPED))
         return Segmentation(labels, scores, dict(self.names), skipped=skipped, set_aside=set_aside)
+
+    @property
+    def _outlier_class(self) -> int | None:
+        """The label of returns far under the ground, if this is a model of airborne surveys."""
+        airborne = self.standard and self.names.get(GROUND) == ASPRS[GROUND] and "sensor" not in self.geometry.inputs
+        return next((label for label in (LOW_NOISE, UNCLASSIFIED) if airborne and label in self.names), None)
 
     def tile_points(self, memory: float) -> int:
         """How many points of an airborne survey, margin included, suit one call that may take `memory` GB."""

@@ -3,7 +3,9 @@
 from collections.abc import Mapping
 
 CLASSIFICATION = "classification"
+UNCLASSIFIED = 1
 GROUND = 2
+HIGH_VEGETATION = 5
 BUILDING = 6
 LOW_NOISE = 7
 BRIDGE = 17

@@ -1,6 +1,7 @@
 """Train or fine-tune a shape classifier or a part segmenter."""
 
 import warnings
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, one_hot
+from torch.nn.functional import cross_entropy, kl_div, one_hot
 from torchmetrics.classification import MulticlassAccuracy
 
 from pcloud.cloud import PointCloud
@@ -22,6 +23,7 @@ from pcloud.core import (
     copy_weights,
     track,
 )
+from pcloud.errors import InputError, check_share
 from pcloud.nn.attention import ATTENTIONS, DenseAttention
 from pcloud.shapes import GeometrySettings, PartScheme, PctClassifier, PctSegmenter, PctSettings
 from pcloud.shapes.datasets import OWN
@@ -31,6 +33,8 @@ from pcloud.shapes.geometry import describe, patch, prepare
 from pcloud.shapes.model.familiarity import Familiarity, noise_clouds
 
 CATEGORY_WEIGHT = 0.1
+TEMPERATURE = 2.0  # of distillation
+TAUGHT = 0.7  # its share of the loss
 FITTED = 120  # the most shapes of a class that its `Familiarity` is fitted to
 NOISE_CLOUDS = 12
 ENCODER = ("tokeniser.", "blocks.", "widen.")
@@ -39,17 +43,34 @@ ENCODER = ("tokeniser.", "blocks.", "widen.")
 class ShapeClassification(LabellingTask):
     """A classifier's loss and metrics."""
 
-    def __init__(self, file: ModelFile, optimisation: Optimisation, label_smoothing: float) -> None:
+    def __init__(
+        self, file: ModelFile, optimisation: Optimisation, label_smoothing: float, averaging: float = 0.0
+    ) -> None:
         super().__init__(file, optimisation, label_smoothing)
+        check_share("model.averaging", averaging, whole=False)
+        self.averaging = averaging
         self.accuracy = MulticlassAccuracy(len(file.names), average="micro")
         self.class_accuracy = MulticlassAccuracy(len(file.names), average="macro")
+
+    def setup(self, stage: str) -> None:
+        """Lightning restores a checkpoint only after this, so a resumed run has the same first weights."""
+        if self.averaging and not self.network.tokeniser.join[1].num_batches_tracked:
+            raise InputError("model.averaging needs trained weights to average with; add --init")
+        self.first_weights = deepcopy(self.network.state_dict()) if self.averaging else {}
 
     def training_step(self, batch: Batch, index: int) -> Tensor:
         geometry, labels, grafted, *_ = batch
         logits = self.network(geometry).float()
-        own = one_hot(labels, logits.shape[1]).float()
-        targets = own.lerp(own.roll(1, 0), grafted[:, None])
+
+        def mixed(own: Tensor) -> Tensor:
+            return own.lerp(own.roll(1, 0), grafted[:, None])
+
+        targets = mixed(one_hot(labels, logits.shape[1]).float())
         loss = cross_entropy(logits, targets, label_smoothing=self.label_smoothing)
+        if batch.taught is not None:
+            softened = mixed((batch.taught / TEMPERATURE).softmax(1))
+            divergence = kl_div((logits / TEMPERATURE).log_softmax(1), softened, reduction="batchmean")
+            loss = loss.lerp(divergence * TEMPERATURE**2, TAUGHT)
         self._log(len(labels), train_loss=loss, train_accuracy=(logits.argmax(1) == labels).float().mean())
         return loss
 
@@ -64,12 +85,15 @@ class ShapeClassification(LabellingTask):
 
     @torch.no_grad()
     def finish(self, path: Path, data: ShapeData) -> None:
-        """Fit the `Familiarity` of the weights that were kept."""
+        """Average the weights that were kept with the first, if asked, and fit their `Familiarity`."""
         file = ModelFile.open(path)
         network = file.network
         assert isinstance(network, PctClassifier)
         if network.familiarity:
             return
+        for name, weight in network.state_dict().items():
+            if self.averaging and weight.is_floating_point():
+                weight.lerp_(self.first_weights[name].to(weight), self.averaging)
 
         def embedded(rows: np.ndarray) -> Tensor:
             batches = data.plain_batches(rows)
@@ -150,6 +174,7 @@ def make_task(
     network: PctSettings = PctSettings(),
     optimisation: Optimisation = Optimisation(),
     label_smoothing: float = 0.2,
+    averaging: float = 0.0,
 ) -> Task:
     """A new classifier or, if the data has parts, a new segmenter, with its loss and optimiser.
 
@@ -160,6 +185,7 @@ def make_task(
         network: the architecture.
         optimisation: learning rates and their schedule.
         label_smoothing: the share of each target that is spread over all classes.
+        averaging: for a classifier with --init, the share of the final weights that is taken from that model.
     """
     if network.relations and not issubclass(
         ATTENTIONS.get(network.attention, DenseAttention), DenseAttention
@@ -170,7 +196,9 @@ def make_task(
         network = replace(network, relations=False)
     if scheme is None:
         file = ModelFile(PctClassifier(network, geometry, len(classes)), dict(enumerate(classes)))
-        return ShapeClassification(file, optimisation, label_smoothing)
+        return ShapeClassification(file, optimisation, label_smoothing, averaging)
+    if averaging:
+        raise InputError("model.averaging is for classifiers; set it to 0")
     segmenter = PctSegmenter.of_parts(network, geometry, list(scheme.names), scheme.categories)
     return PartSegmentation(ModelFile(segmenter, scheme.names), optimisation, label_smoothing)
 

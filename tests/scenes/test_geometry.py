@@ -9,6 +9,7 @@ from pcloud.geometry.voxels import OFFSET, voxelise
 from pcloud.scenes.geometry import SceneSettings, available_inputs, build_pyramid, scene_points
 from pcloud.scenes.geometry import tiles as tiling
 from pcloud.scenes.geometry.heights import DOUBLINGS, heights
+from pcloud.scenes.geometry.outliers import low_outliers
 from tests.support import blob, clouds, lattice
 
 
@@ -122,3 +123,14 @@ def test_heights_over_planes_are_those_over_a_steep_hillside():
     metres = np.expm1(np.abs(heights(points, 1.0, slopes=True)[:, -5:-2]) / 0.6) / 4
     assert np.median(metres) < 0.03
     np.testing.assert_allclose(metres[raised], 1, atol=0.1)
+
+
+@pytest.mark.parametrize("spacing", [0.3, 2.0])
+def test_returns_under_a_steep_hillside_are_outliers_and_the_floor_of_a_pit_is_not(spacing):
+    points = lattice(100, 100, 1) * spacing
+    pit = np.abs(points[:, :2] - 50 * spacing).max(1) < 3 * max(spacing, 1)
+    points[:, 2] = 0.7 * points[:, 0] - 6 * pit
+    random = np.random.default_rng(0)
+    added = random.choice(points[~pit], 20) - np.pad(random.uniform(4, 40, (20, 1)), ((0, 0), (2, 0)))
+    found = low_outliers(np.vstack([points, added]))
+    assert found[-20:].all() and found[:-20][~pit].sum() == 0 and found[:-20][pit].mean() < 0.2

@@ -12,7 +12,7 @@ from pcloud.scenes.scoring.iou import score_scenes
 from tests.support import blob, lattice
 
 
-@pytest.fixture(scope="module", params=["lidarhd", "semantickitti"])
+@pytest.fixture(scope="module", params=["airborne", "lidarhd", "semantickitti"])
 def model(request):
     return pcloud.load(request.param)
 

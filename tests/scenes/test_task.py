@@ -125,3 +125,11 @@ def test_class_weights_count_and_ignored_points_do_not():
 )
 def test_bad_settings_are_refused_in_one_line(command, options, message):
     assert message in command(*GENERATED, *options, status=2).err.splitlines()[-1]
+
+
+def test_a_run_that_stored_the_former_default_scale_resumes(command):
+    command(*GENERATED)
+    config = Path("runs/scenes/config.yaml")
+    assert "scale: null" in config.read_text()
+    config.write_text(config.read_text().replace("  scale: null", "  scale: 1.0"))
+    assert "Resuming in runs/scenes:" in command(*GENERATED).err

@@ -8,10 +8,11 @@ import numpy as np
 from pcloud.core import UNLABELLED
 from pcloud.errors import InputError, check_share
 from pcloud.scenes.datasets.crops import Labelled, joined
+from pcloud.scenes.datasets.planting import plant_trees
 from pcloud.scenes.datasets.relief import Random, breaks, hills, levelled, log_uniform
 from pcloud.scenes.datasets.structures import erect_buildings, span_bridge
 from pcloud.scenes.geometry import input_columns
-from pcloud.scenes.standard import ASPRS, BRIDGE, BUILDING, GROUND, HIGH_NOISE, LOW_NOISE
+from pcloud.scenes.standard import ASPRS, BRIDGE, BUILDING, GROUND, HIGH_NOISE, HIGH_VEGETATION, LOW_NOISE
 
 CLUSTERED = 0.3  # the share of low returns that come as a patch, as a reflection in a facade does
 
@@ -35,6 +36,7 @@ class TerrainAugmentation:
         buildings: the share that gets generated buildings. They take the colours and intensity of the
             ground, so use them for a model that reads neither.
         bridges: the share that gets a generated bridge, likewise.
+        trees: the share that gets generated dense trees and hedges, likewise.
     """
 
     share: float = 0.5
@@ -48,9 +50,10 @@ class TerrainAugmentation:
     outliers: float = 0.4
     buildings: float = 0.0
     bridges: float = 0.0
+    trees: float = 0.0
 
     def __post_init__(self) -> None:
-        for name in ("share", "relief", "broken", "outliers", "buildings", "bridges"):
+        for name in ("share", "relief", "broken", "outliers", "buildings", "bridges", "trees"):
             check_share(f"augmentation.terrain.{name}", getattr(self, name))
         for name in ("density", "waves", "steps"):
             least, most = getattr(self, name)
@@ -66,9 +69,9 @@ class TerrainAugmentation:
     ) -> Labelled:
         """The crop in another landscape. Its labels are positions among `names`."""
         known = [name.casefold() for name in names.values()]
-        ground, building, bridge, low, high = (
+        ground, tree, building, bridge, low, high = (
             known.index(ASPRS[label]) if ASPRS[label] in known else None
-            for label in (GROUND, BUILDING, BRIDGE, LOW_NOISE, HIGH_NOISE)
+            for label in (GROUND, HIGH_VEGETATION, BUILDING, BRIDGE, LOW_NOISE, HIGH_NOISE)
         )
         if ground is not None and bridge is not None and random.random() < self.bridges:
             crop = span_bridge(crop, ground, bridge, random)
@@ -81,8 +84,11 @@ class TerrainAugmentation:
             heights += breaks(places, self.steps, random)
         points[:, 2] += levelled(heights, places, crop.labels == building, random)
         crop = crop._replace(scene=crop.scene._replace(points=points))
+        returns = input_columns(inputs).get("returns")
         if ground is not None and building is not None and random.random() < self.buildings:
-            crop = erect_buildings(crop, ground, building, input_columns(inputs).get("returns"), random)
+            crop = erect_buildings(crop, ground, building, returns, random)
+        if ground is not None and tree is not None and random.random() < self.trees:
+            crop = plant_trees(crop, ground, tree, returns, random)
         crop.scene.points[:, 2] += random.normal(0, self.noise * random.random() ** 2, len(crop.labels))
         if ground is not None and random.random() < self.outliers:
             crop = _with_outliers(crop, ground, low, high, random)

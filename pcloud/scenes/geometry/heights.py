@@ -32,7 +32,8 @@ def heights(points: np.ndarray, size: float, slopes: bool = False) -> np.ndarray
     for doubling in range(DOUBLINGS):
         keys, parents = np.unique(keys_of(cells), return_inverse=True)
         cells = np.stack([keys >> AXIS_BITS, keys & ((1 << AXIS_BITS) - 1)]) >> 1
-        lows, depths = _extremes(parents, lows, depths, len(keys))
+        lows = lowest_points(parents, lows, len(keys))
+        depths = _least_within(parents, depths, len(keys))
         around = _around(keys)
         floor = _least(around, lows[:, 2].copy())
         surfaces = np.zeros((len(keys), 8), np.float32)
@@ -49,18 +50,20 @@ def heights(points: np.ndarray, size: float, slopes: bool = False) -> np.ndarray
 
 
 @njit(cache=True, nogil=True)
-def _extremes(
-    groups: np.ndarray, lows: np.ndarray, depths: np.ndarray, count: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each group's lowest point, whatever the order of the rows, and its least depth."""
-    lowest = np.full((count, 3), np.inf, np.float32)
-    least = np.full(count, np.inf, np.float32)
+def lowest_points(groups: np.ndarray, points: np.ndarray, count: int) -> np.ndarray:
+    """(count, 3) each group's lowest point, whatever the order of the rows."""
+    lowest = np.full((count, 3), np.inf, points.dtype)
     for row, group in enumerate(groups):
-        x, y, z = lows[row, 0], lows[row, 1], lows[row, 2]
+        x, y, z = points[row, 0], points[row, 1], points[row, 2]
         if (z, x, y) < (lowest[group, 2], lowest[group, 0], lowest[group, 1]):
             lowest[group, 0], lowest[group, 1], lowest[group, 2] = x, y, z
-        least[group] = min(least[group], depths[row])
-    return lowest, least
+    return lowest
+
+
+def _least_within(groups: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
+    least = np.full(count, np.inf, values.dtype)
+    np.minimum.at(least, groups, values)
+    return least
 
 
 @njit(cache=True, nogil=True)

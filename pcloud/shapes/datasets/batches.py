@@ -23,6 +23,7 @@ class Batch(NamedTuple):
     grafted: Tensor  # the share of each shape that comes from the one before it in the batch
     queries: Surface | None = None  # for segmentation, the points to label
     parts: Tensor | None = None  # each one's position among the parts, or `UNLABELLED`
+    taught: Tensor | None = None  # the teachers' logits
 
 
 @dataclass
@@ -43,6 +44,7 @@ class Batches(Dataset[Batch]):
     queries: int | None = None  # how many labelled points to draw from each shape; by default, take all
     sensor: Sensor | None = None  # it scans upright surfaces, which are then prepared and described anew
     spectral: bool = True  # whether those need their spectrum
+    taught: Tensor | None = None  # (S, C), as in `Batch`
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -60,7 +62,7 @@ class Batches(Dataset[Batch]):
             surface, grafted = self.augmentation(surface, generator)
         batch = Batch(patch(surface, self.settings, generator), self.labels[rows], grafted)
         if parts is None:
-            return batch
+            return batch if self.taught is None else batch._replace(taught=self.taught[rows])
         if self.queries is not None and self.queries < parts.shape[1]:
             lots = torch.rand(parts.shape, generator=generator) + (parts == UNLABELLED)
             drawn = torch.from_numpy(lots.numpy().argpartition(self.queries)[:, : self.queries])

@@ -25,6 +25,7 @@ from pcloud.shapes.datasets.batches import Batch, Batches
 from pcloud.shapes.datasets.cache import cached_surfaces
 from pcloud.shapes.datasets.own import divide
 from pcloud.shapes.datasets.shapes import PartScheme, Shapes
+from pcloud.shapes.datasets.teachers import load_teachers, teachers_logits
 from pcloud.shapes.geometry import GeometrySettings
 from pcloud.shapes.model.pct import PctEncoder
 
@@ -51,6 +52,7 @@ class ShapeData(DataModule):
         workers: data-loader processes. On a CPU, 0 is fastest.
         geometry: how a cloud becomes the model's input.
         augmentation: how training shapes are varied. Validation shapes go through its sensor alone.
+        teachers: trained classifiers, as for --init, whose answers a new one learns beside the labels.
     """
 
     linked = ("classes", "scheme", "geometry")
@@ -74,6 +76,7 @@ class ShapeData(DataModule):
         workers: int = 0,
         geometry: GeometrySettings = GeometrySettings(),
         augmentation: Augmentation = Augmentation(),
+        teachers: list[str] | None = None,
     ) -> None:
         super().__init__(workers)
         check_counts("data.", batch_size=batch_size, queries=queries)
@@ -94,6 +97,8 @@ class ShapeData(DataModule):
         self.augmentation = augmentation
         self.sensor = augmentation.sensor if augmentation.sensor.active else None
         self.spectral = True
+        self.teachers = load_teachers(teachers or (), self.shapes)
+        self.taught: torch.Tensor | None = None
         self.batch_size = batch_size
         self.balance = balance
         self.queries = queries
@@ -150,6 +155,8 @@ class ShapeData(DataModule):
             self.surfaces, self.parts = cached_surfaces(self.shapes, settings, folder, track, spectral)
             if self.scheme and self.parts is not None:
                 self.parts = torch.from_numpy(self.scheme.positions(self.parts.numpy()))
+            if self.teachers:
+                self.taught = teachers_logits(self.teachers, self.shapes, track)
 
     def train_dataloader(self) -> DataLoader[Batch]:
         """The present epoch's batches: a function of the seed and the epoch, so that runs resume."""
@@ -209,5 +216,6 @@ class ShapeData(DataModule):
             queries,
             self.sensor,
             self.spectral,
+            self.taught,
         )
         return self.loader(batches, self.batch_size, drop_last=drop_last)
