@@ -102,7 +102,9 @@ class SceneSegmenter(Predictor):
                 scores[evidence[rows]] = found
             if len(outliers):
                 ground = whole.points[~low][labels[evidence] == GROUND]
-                labels[outliers] = np.where(on_the_ground(whole.points[low], ground), GROUND, self._outlier_class)
+                labels[outliers] = np.where(
+                    on_the_ground(whole.points[low], ground), GROUND, self._outlier_class
+                )
                 scores[outliers] = labels[outliers, None] == ids
         if kept.any():
             labels[kept] = cloud.fields[CLASSIFICATION][kept]
@@ -113,7 +115,9 @@ class SceneSegmenter(Predictor):
     @property
     def _outlier_class(self) -> int | None:
         """The label of returns far under the ground, if this is a model of airborne surveys."""
-        airborne = self.standard and self.names.get(GROUND) == ASPRS[GROUND] and "sensor" not in self.geometry.inputs
+        airborne = (
+            self.standard and self.names.get(GROUND) == ASPRS[GROUND] and "sensor" not in self.geometry.inputs
+        )
         return next((label for label in (LOW_NOISE, UNCLASSIFIED) if airborne and label in self.names), None)
 
     def tile_points(self, memory: float) -> int:

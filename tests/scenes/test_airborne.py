@@ -23,7 +23,9 @@ def village(slope=0.0, house=True):
     random = np.random.default_rng(0)
     x, y = random.uniform(-40, 40, (2, 12_800))
     roof = (np.abs(x) < 6) & (np.abs(y) < 9) & house
-    z = np.where(roof, 6 * slope + 6 - 0.4 * np.abs(x), slope * x + np.sin(y / 9)) + random.normal(0, 0.02, len(x))
+    z = np.where(roof, 6 * slope + 6 - 0.4 * np.abs(x), slope * x + np.sin(y / 9)) + random.normal(
+        0, 0.02, len(x)
+    )
     return np.stack([x + 600_000, y + 800_000, z + 100], 1).round(2), np.where(roof, 6, 2)
 
 
@@ -86,7 +88,9 @@ def test_fine_tuning_on_one_tile_keeps_what_the_tile_lacks(command, model):
     points, truth = village(house=False)
     write("tile.laz", points, classification=truth)
     quick = ["--trainer.max_epochs=1", "--data.steps=3", "--data.crop=1500", "--json"]
-    tuned = pcloud.load(json.loads(command("train", "--init=airborne", "--data.root=tile.laz", *quick).out)["model"])
+    tuned = pcloud.load(
+        json.loads(command("train", "--init=airborne", "--data.root=tile.laz", *quick).out)["model"]
+    )
     assert (tuned.names, tuned.strata) == (model.names, model.strata)
     points, truth = village()
     assert np.mean(tuned.predict(points).labels[truth == 6] == 6) > 0.9

@@ -90,3 +90,12 @@ def test_the_pair_kernel_equals_its_twin_which_takes_over_for_gradients(tokens):
     expected = plain_pair_features(centres, normals, torch.float32)
     torch.testing.assert_close(pair_features(centres, normals, torch.float32), expected, atol=2e-5, rtol=1e-4)
     assert pair_features(centres, normals.requires_grad_(), torch.float32).requires_grad
+
+
+@pytest.mark.parametrize(("pose", "rough"), [("upright", True), ("invariant", False)])
+def test_only_an_upright_pose_accepts_a_rough_spectrum(pose, rough):
+    exact, loose = (
+        describe([blob(600)], GeometrySettings(pose=pose, **given)).surface.spectrum
+        for given in ({}, {"tolerance": 0.1})
+    )
+    assert torch.equal(exact, loose) != rough

@@ -1,4 +1,4 @@
-"""Returns far under the ground. They would become the floor that every height around them is measured from."""
+"""Returns far under the ground. They would become the floor that heights around them are measured from."""
 
 import numpy as np
 import torch
@@ -31,6 +31,7 @@ def low_outliers(points: np.ndarray) -> np.ndarray:
         voxels = voxelise(points[under], COLUMN)
         under[under] = voxels.counts[voxels.parents] <= CROWD
     return under
+
 
 def on_the_ground(outliers: np.ndarray, ground: np.ndarray) -> np.ndarray:
     """Which outliers are ground after all, such as a return from a narrow yard among roofs."""

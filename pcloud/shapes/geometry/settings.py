@@ -25,7 +25,7 @@ class GeometrySettings:
         signs: the eigenvectors' sign rule: "cubes", "soft" or "raw".
         centres: farthest-point centres in each stage. The last stage's centres are the tokens.
         neighbours: points around each centre, in each stage.
-        tolerance: about the error left in a spectral coordinate. An invariant model needs the default.
+        tolerance: about the error left in a spectral coordinate. An invariant pose takes the default at most.
     """
 
     points: int = 1024

@@ -9,6 +9,7 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 from pcloud import ops
+from pcloud.ops.spectral import TOLERANCE
 from pcloud.shapes.geometry.frame import wall_frame
 from pcloud.shapes.geometry.settings import GeometrySettings
 
@@ -75,7 +76,9 @@ def describe(clouds: Sequence[np.ndarray], settings: GeometrySettings, spectral:
             settings.m,
             normalised=settings.normalised,
             signs=settings.signs,
-            tolerance=settings.tolerance,
+            tolerance=settings.tolerance
+            if settings.pose == "upright"
+            else min(settings.tolerance, TOLERANCE),
         ).vectors
     planes = ops.tangent_planes(points, graph).float()
     surface = Surface(points.float(), planes, spectrum.float(), lengths)

@@ -9,8 +9,8 @@ from pcloud.scenes.geometry import ScenePoints
 from pcloud.scenes.standard import ASPRS
 from tests.support import lattice
 
-NAMES = {label: ASPRS[label] for label in (2, 6, 7, 17, 18)}
-GROUND, BUILDING, LOW, BRIDGE, HIGH = range(5)
+NAMES = {label: ASPRS[label] for label in (2, 6, 7, 17, 18, 5)}
+GROUND, BUILDING, LOW, BRIDGE, HIGH, TREE = range(6)
 NOTHING = {"relief": 0, "broken": 0, "noise": 0, "outliers": 0}
 
 
@@ -68,6 +68,15 @@ def test_a_generated_deck_spans_lower_ground(seed):
     crop = varied(seed, bridges=1)
     z = crop.scene.points[:, 2]
     assert z[crop.labels == BRIDGE].min() > z[crop.labels == GROUND].min() + 2.9
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_generated_crowns_stand_over_the_ground_and_hide_most_of_it(seed):
+    crop = varied(seed, trees=1)
+    z = crop.scene.points[:, 2]
+    crowns = np.sum(crop.labels == TREE)
+    assert z[crop.labels == TREE].min() > 1 and not z[crop.labels == GROUND].any()
+    assert crowns > 20 and np.sum(crop.labels == GROUND) < 6400 - 0.4 * crowns
 
 
 @pytest.mark.parametrize("wrong", [{"share": 2}, {"density": (5, 1)}, {"waves": (0, 1)}, {"slope": 90}])
