@@ -63,12 +63,13 @@ def run(arguments: list[str]) -> int:
     flags = FamilyFlags(parser, {name: own.predict_flags for name, own in FAMILIES.items() if own.predict})
     options = parser.parse_intermixed_args(arguments)
 
-    from pcloud.core.commands.inputs import find_inputs
+    from pcloud.core.commands.inputs import find_inputs, without_results
     from pcloud.core.commands.outputs import check_picture
 
     if options.picture:
         check_picture(options.picture, options.overwrite)
     inputs, refused = find_inputs(options.files)
+    inputs = without_results(inputs, options.out) if options.out else inputs
     with warnings_as_notes():
         job = _job(options, inputs, flags)
     for error in refused.values():

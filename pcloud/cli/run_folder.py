@@ -26,8 +26,8 @@ CIRCUMSTANCES = {
     "data": ("root", "cache", "workers"),
     "trainer": ("enable_progress_bar", "enable_model_summary", "max_time", "default_root_dir", "profiler"),
 }
-# What a run stored for a key that was not given, where that is now left open.
-FORMER_DEFAULTS = {"data.scale": 1.0}
+# What a run stored for a key that was not given, where that is now left open, and a key that came with that.
+FORMER_DEFAULTS = {"data.scale": (1.0, "data.las_classes")}
 
 
 def find_config(name: str) -> Path:
@@ -80,17 +80,23 @@ def stored_hash(config: Path) -> str | None:
     return line.removeprefix(HASHED) if line.startswith(HASHED) else None
 
 
+def stored_settings(folder: Path) -> dict[str, Any] | None:
+    """The `experiment` of the run in a folder, if it holds one."""
+    if not (folder / CONFIG).is_file():
+        return None
+    return experiment(yaml.safe_load((folder / CONFIG).read_text(encoding="utf-8", errors="replace")))
+
+
 def _differences(folder: Path, settings: dict[str, Any], same_data: SameData) -> list[str]:
     if not (folder / CONFIG).is_file():
         return ["files"] if any(folder.glob("*.safetensors")) or any(folder.glob("*.ckpt")) else []
-    text = (folder / CONFIG).read_text(encoding="utf-8", errors="replace")
     try:
-        before = _flat(experiment(yaml.safe_load(text)))
+        before = _flat(stored_settings(folder) or {})
         now = _flat(settings)
     except (yaml.YAMLError, AttributeError):
         return [CONFIG]
-    for key, value in FORMER_DEFAULTS.items():
-        if before.get(key) == value and now.get(key) is None:
+    for key, (value, newer) in FORMER_DEFAULTS.items():
+        if newer not in before and before.get(key) == value and now.get(key) is None:
             del before[key]
     # A key that only one side has belongs to another version of pcloud or Lightning.
     changed = [key for key in now if key in before and before[key] != now[key]]

@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 
 from pcloud.cli.retrained import RETRAINED, from_earlier_weights, learned_the_same
-from pcloud.cli.run_folder import CONFIG, choose_folder, config_text, experiment, stored_hash
+from pcloud.cli.run_folder import CONFIG, choose_folder, config_text, experiment, stored_hash, stored_settings
 from pcloud.cli.training_config import TrainingCli, parse, refusal
 from pcloud.core import Facts
 from pcloud.core.loading import MODEL_FILE, locate
@@ -67,6 +67,9 @@ def _train(cli: TrainingCli, name: str) -> dict[str, Any]:
     folder.mkdir(parents=True, exist_ok=True)
     if from_earlier_weights(folder / CONFIG, cli.config.init):
         digest = stored_hash(folder / CONFIG) or digest
+    stored = stored_settings(folder)
+    if former := stored is not None and data.resume_as(stored.get("data", {})):
+        cli.model.file.training["config"] = stored
 
     def tell(message: str) -> None:
         if cli.trainer.is_global_zero:
@@ -90,6 +93,7 @@ def _train(cli: TrainingCli, name: str) -> dict[str, Any]:
     with lock:
         if cli.trainer.is_global_zero:
             remove_unfinished(folder)
+        if cli.trainer.is_global_zero and not former:
             with replacing(folder / CONFIG) as temporary:
                 temporary.write_text(config_text(dump, digest), encoding="utf-8")
         checkpoint = find_checkpoint(folder)

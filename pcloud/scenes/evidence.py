@@ -42,7 +42,7 @@ def screen(
     x, y, z = cloud.points.T
     zeros = (x == 0) & (y == 0) & (z == 0)
     if no_return is None:
-        no_return = 1 < np.count_nonzero(zeros) < len(cloud)
+        no_return = 1 < int(np.count_nonzero(zeros)) < len(cloud)
     withheld = cloud.fields.get("withheld", none)
     reasons = {
         "not_finite": ~(np.isfinite(x) & np.isfinite(y) & np.isfinite(z)),

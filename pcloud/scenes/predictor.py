@@ -102,9 +102,8 @@ class SceneSegmenter(Predictor):
                 scores[evidence[rows]] = found
             if len(outliers):
                 ground = whole.points[~low][labels[evidence] == GROUND]
-                labels[outliers] = np.where(
-                    on_the_ground(whole.points[low], ground), GROUND, self._outlier_class
-                )
+                labels[outliers] = self._outlier_class
+                labels[outliers[on_the_ground(whole.points[low], ground)]] = GROUND
                 scores[outliers] = labels[outliers, None] == ids
         if kept.any():
             labels[kept] = cloud.fields[CLASSIFICATION][kept]

@@ -54,7 +54,8 @@ class ShapeClassification(LabellingTask):
 
     def setup(self, stage: str) -> None:
         """Lightning restores a checkpoint only after this, so a resumed run has the same first weights."""
-        if self.averaging and not self.network.tokeniser.join[1].num_batches_tracked:
+        batches = (count for name, count in self.network.named_buffers() if name.endswith("batches_tracked"))
+        if self.averaging and not any(batches):
             raise InputError("model.averaging needs trained weights to average with; add --init")
         self.first_weights = deepcopy(self.network.state_dict()) if self.averaging else {}
 

@@ -208,3 +208,32 @@ def test_a_full_disk_is_blamed_on_the_output(tmp_path):
 def test_only_a_forked_worker_goes_without_threads(method, expected):
     with multiprocessing.get_context(method).Pool(1) as pool:
         assert pool.apply(backend).name == expected
+
+
+@pytest.mark.parametrize(("version", "point_format"), [("1.3", 4), ("1.4", 9)])
+@pytest.mark.parametrize("streamed", [False, True])
+def test_waveforms_inside_a_file_stay_where_its_header_says(tmp_path, version, point_format, streamed):
+    path = survey(tmp_path / "in.las", version, point_format)
+    record = struct.pack("<H16sHQ32s", 0, b"LASF_Spec", 65535, 400, b"") + b"wave" * 100
+    content = bytearray(path.read_bytes())
+    content[6] |= 2  # they are internal
+    struct.pack_into("<Q", content, 227, len(content))
+    if version == "1.4":
+        content[243] += 1  # the count of EVLRs
+    path.write_bytes(content + record)
+    if streamed:
+        rewrite(path, path, ADDED)
+    else:
+        cloud = pcloud.read(path)
+        pcloud.write(path, replace(cloud, fields=cloud.fields | ADDED), overwrite=True)
+    start = pcloud.read(path).las.header.start_of_waveform_data_packet_record
+    assert path.read_bytes()[start:].startswith(record)
+
+
+def test_wave_packets_that_compression_would_damage_are_refused(tmp_path):
+    las = laspy.read(survey(tmp_path / "in.las", point_format=9))
+    las.wavepacket_index = np.ones(50, int)
+    las.scanner_channel = np.arange(50) % 2
+    las.write(tmp_path / "in.las")
+    with pytest.raises(InputError, match=r"write \.las"):
+        rewrite(tmp_path / "in.las", tmp_path / "out.laz", ADDED)

@@ -4,13 +4,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+import yaml
 
 import pcloud
 from pcloud.cli import main
 from pcloud.nn.attention import ATTENTIONS
 from pcloud.scenes.datasets.generated import generate_scene
+from pcloud.scenes.datasets.module import SceneData
 from pcloud.scenes.geometry import SceneSettings
 from pcloud.scenes.task import SceneSegmentation, make_task
+from tests.scenes.survey.surveys import write_survey
 
 QUICK = [
     *("train", "--config=scenes", "--trainer.max_epochs=2", "--data.steps=3", "--data.crop=600"),
@@ -127,9 +130,27 @@ def test_bad_settings_are_refused_in_one_line(command, options, message):
     assert message in command(*GENERATED, *options, status=2).err.splitlines()[-1]
 
 
-def test_a_run_that_stored_the_former_default_scale_resumes(command):
+def test_a_run_of_the_first_release_resumes_with_its_own_defaults(command, monkeypatch):
     command(*GENERATED)
     config = Path("runs/scenes/config.yaml")
-    assert "scale: null" in config.read_text()
-    config.write_text(config.read_text().replace("  scale: null", "  scale: 1.0"))
+    settings = yaml.safe_load(config.read_text())
+    for key in ("partial", "las_classes"):
+        del settings["data"][key]
+    del settings["data"]["augmentation"]["terrain"]
+    settings["data"]["scale"] = 1.0
+    config.write_text(former := config.read_text().splitlines(keepends=True)[0] + yaml.safe_dump(settings))
+    used = []
+    monkeypatch.setattr(SceneData, "setup", lambda data, stage: used.append(data))
     assert "Resuming in runs/scenes:" in command(*GENERATED).err
+    assert (used[0].scale, used[0].augmentation.terrain.share, config.read_text()) == (1, 0, former)
+
+
+@pytest.mark.parametrize(("options", "scale"), [([], 0.3048), (["--data.scale=1"], 1)])
+def test_scoring_keeps_the_units_of_training(command, options, scale):
+    for seed in range(2):
+        cloud, labels = generate_scene(seed)
+        table = np.column_stack([cloud.points, labels])
+        write_survey(f"feet/{seed}.laz", table, "EPSG:2992", classification=labels)
+    command(*QUICK, "--data.root=feet", *options)
+    printed = command("eval", "score", "runs/scenes", "--data.root=feet", "--json").out
+    assert json.loads(printed)["scale"] == scale

@@ -87,7 +87,6 @@ def test_ground_in_a_line_or_a_point(count, step):
 @pytest.mark.parametrize("ground", [np.empty((0, 3)), np.full((2, 3), np.nan)])
 def test_no_ground(ground):
     assert np.isnan(Terrain(ground).at(PLACE[None])).all()
-    assert np.isinf(Terrain(ground).distance(PLACE[None])).all()
 
 
 def test_far_clusters_and_damaged_rows():
@@ -96,12 +95,11 @@ def test_far_clusters_and_damaged_rows():
     np.testing.assert_allclose(terrain.at(xy), slope(xy), rtol=0, atol=0.01)
 
 
-def test_distance_and_reach():
-    terrain = Terrain(ground_on(slope, PLACE + lattice(10, 2)))
-    places = PLACE + np.array([[4, 4], [21, 4], [4, -30]])
-    np.testing.assert_allclose(terrain.distance(places), [0, 3, 30], atol=1e-5)
+def test_places_beyond_reach_have_no_height():
+    xy = PLACE + lattice(10, 2)
     places = scattered(2000, 60) - 20
-    np.testing.assert_array_equal(np.isnan(terrain.at(places, reach=5)), terrain.distance(places) > 5)
+    distances = np.linalg.norm(places[:, None] - xy, axis=2).min(1)
+    np.testing.assert_array_equal(np.isnan(Terrain(ground_on(slope, xy)).at(places, reach=5)), distances > 5)
 
 
 def labels_by(strata, ground, others, leading):

@@ -39,6 +39,17 @@ def find_inputs(arguments: Sequence[str]) -> tuple[list[Input], dict[str, InputE
     return list(found.values()), refused
 
 
+def without_results(inputs: list[Input], out: str) -> list[Input]:
+    """Leave out what an earlier run wrote for the other inputs, if `out` lies in a searched folder."""
+    folder = Path(os.path.abspath(expanded(out)))  # noqa: PTH100
+    results = {
+        folder / file.path.relative_to(root).with_suffix("")
+        for file in inputs
+        if (root := Path(os.path.abspath(file.root))) in folder.parents  # noqa: PTH100
+    }
+    return [file for file in inputs if file.path.with_suffix("") not in results]
+
+
 def _expand(argument: str) -> list[Input]:
     if not argument:
         raise InputError("a file's name is empty; write . for the current folder")

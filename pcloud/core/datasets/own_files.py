@@ -1,5 +1,6 @@
 """Read a user's own labelled files, and say which of them are left out."""
 
+import re
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -31,7 +32,7 @@ def paired(root: Path, field: str | None) -> dict[Path, Path | None]:
 
 def is_classification(origin: str) -> bool:
     """Whether labels came from a LAS classification, or from a copy of one."""
-    return origin.lower().replace("scalar_", "") == "the field classification"
+    return bool(re.fullmatch(r"the field (scalar_)?(original_)?classification\d*", origin, re.IGNORECASE))
 
 
 def common_origin(files: Sequence[Path], origins: Sequence[str]) -> str:

@@ -137,7 +137,7 @@ def _predicted(cloud: PointCloud, plain: Mapping[str, str]) -> bool:
         return False
     label, classes = cloud.fields[plain["label"]], cloud.fields[plain["classification"]]
     return "original_classification" in plain or (
-        label.shape == classes.shape and np.mean(label == classes) > 0.5
+        cloud.las is not None and label.shape == classes.shape and np.mean(label == classes) > 0.5
     )
 
 

@@ -58,6 +58,10 @@ class DataModule(LightningDataModule, ABC):
     def prepare_for(self, network: Any) -> None:
         """Learn which parts of the Geometry the network reads."""
 
+    def resume_as(self, stored: dict[str, Any]) -> bool:
+        """Whether a run's `data` config is of an earlier release. If so, take up its defaults."""
+        return False
+
     @property
     def rows(self) -> list[list[int]]:
         """The training and the validation rows, as JSON."""

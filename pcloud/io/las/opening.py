@@ -32,6 +32,8 @@ def open_las(path: Path) -> Iterator[Any]:
             if header.are_points_compressed and _largest_chunk(path, header) > LAZ_BLOCK:
                 reader.laz_backend = laspy.LazBackend.Lazrs  # the parallel one reserves a whole chunk
             describe(header, descriptors_of(header))
+            if header.version.minor == 3 and header.global_encoding.waveform_data_packets_internal:
+                header.evlrs = _waveforms(path, header)
             yield reader
 
 
@@ -62,6 +64,21 @@ def _refusing_damage() -> Iterator[None]:
         if not isinstance(error, damage) and type(error).__name__ != "PanicException":
             raise
         raise InputError(f"it is cut short or damaged ({error}); copy or export it again") from error
+
+
+def _waveforms(path: Path, header: Any) -> Any:
+    """The one EVLR that LAS 1.3 may have, which laspy does not read."""
+    from laspy.vlrs.vlrlist import VLRList
+
+    start = header.start_of_waveform_data_packet_record
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        file.seek(min(start, size) + 20)
+        end = start + EVLR_BYTES + int.from_bytes(file.read(8), "little")
+        if start <= header.offset_to_point_data or end > size:
+            return None  # a writer has dropped the record and left its flag
+        file.seek(start)
+        return VLRList.read_from(file, 1, extended=True)
 
 
 def _check_extents(path: Path) -> None:

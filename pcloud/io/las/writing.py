@@ -17,6 +17,7 @@ from pcloud.io.las.laz import LAZ_BLOCK, backend
 
 WITH_COLORS = {0: 2, 1: 3, 4: 5, 6: 7, 9: 10}  # point formats
 LARGEST_STEP = 2**31 - 1
+WAVEFORMS = ("LASF_Spec", 65535)  # the ids of their EVLR
 
 
 def write_las(path: Path, cloud: PointCloud) -> None:
@@ -54,10 +55,16 @@ def write_records(path: Path, header: Any, blocks: Iterable[Any]) -> None:
             path, "w", header=header, do_compress=compress, laz_backend=backend(), encoding_errors="ignore"
         ) as writer:
             for block in blocks:
+                if compress and header.point_format.id in (9, 10):
+                    _check_wave_packets(block)
                 ranges.update(block.array)
                 writer.write_points(_without_extra_names(block))
+            writer.header.start_of_waveform_data_packet_record = 0
             if header.evlrs:
+                header.evlrs.sort(key=lambda record: (record.user_id, record.record_id) != WAVEFORMS)
                 writer.write_evlrs(header.evlrs)
+                if (header.evlrs[0].user_id, header.evlrs[0].record_id) == WAVEFORMS:
+                    writer.header.start_of_waveform_data_packet_record = writer.header.start_of_first_evlr
             for record in writer.header.vlrs.get_by_id(USER_ID, [RECORD_ID]):
                 record.record_data = ranges.record_data()
     except lazrs.LazrsError as error:  # which is all that lazrs says of a full disk
@@ -74,6 +81,8 @@ def copied_header(source: Any) -> Any:
         records[:] = [record for record in records if record.user_id != "copc"]
     if header.version.minor == 0:  # laspy writes 1.1 and later, which is laid out alike
         header.version = laspy.header.Version(1, 1)
+    if header.evlrs:  # laspy writes none in 1.3
+        header.version = laspy.header.Version(1, 4)
     return header
 
 
@@ -119,6 +128,13 @@ def _packed(columns: list[Column], header: Any, count: int) -> Iterator[Any]:
         records = laspy.PackedPointRecord.zeros(min(LAZ_BLOCK, count - start), header.point_format)
         pack(records, columns, start)
         yield records
+
+
+def _check_wave_packets(block: Any) -> None:
+    if np.any(block["wavepacket_index"]) and np.ptp(np.asarray(block["scanner_channel"])):
+        raise InputError(
+            "lazrs would damage the wave packets of several scanner channels; write .las instead"
+        )
 
 
 def _without_extra_names(block: Any) -> Any:

@@ -11,7 +11,9 @@ from pcloud.core.attention.command import compared_with, diagnose_attention
 from pcloud.core.commands.scoring import as_trained, rows_to_score, source_to_score
 from pcloud.core.report.figures import draw_confusion
 from pcloud.scenes.commands.units import doubt_about_units
+from pcloud.scenes.datasets.former import is_former
 from pcloud.scenes.datasets.scenes import Scenes
+from pcloud.scenes.geometry import metres_per_unit
 from pcloud.scenes.predictor import MEMORY, SceneSegmenter
 from pcloud.scenes.report.pictures import Gallery, draw_top_views
 from pcloud.scenes.scoring.iou import Comparison, score_scenes
@@ -24,13 +26,15 @@ def score_split(model: SceneSegmenter, options: Namespace, stem: Path) -> Summar
     """The figures for the scenes that the model has not seen."""
     name, scenes, rows, scale = _open_split(model, options)
     gallery = Gallery(len(rows), scenes.up, scale)
-    doubts = list[str | None]()
+    units: Summary = {}
 
     def watch(comparison: Comparison) -> None:
         gallery(comparison)
-        if not doubts:  # a dataset has one unit, so its first scene tells
-            doubt = doubt_about_units(comparison.scene.cloud, model.geometry.voxels[0], scenes.up, scale)
-            doubts.append(doubt and f"{comparison.scene.name}: {doubt}")
+        if not units:  # those of the first scene
+            cloud = comparison.scene.cloud
+            doubt = doubt_about_units(cloud, model.geometry.voxels[0], scenes.up, scale)
+            units["scale"] = metres_per_unit(cloud.las and cloud.las.header, scale).horizontal
+            units["units"] = doubt and f"{comparison.scene.name}: {doubt}"
 
     memory = options.memory or MEMORY
     votes = options.votes or model.votes
@@ -42,7 +46,7 @@ def score_split(model: SceneSegmenter, options: Namespace, stem: Path) -> Summar
     names = [plain(result.classes.names[row]) for row in shown]
     draw_confusion(result.confusion[np.ix_(shown, shown)], names, Path(f"{stem}-confusion.png"), percent=True)
     facts = {"dataset": name, "split": options.split, "up": scenes.up, "labels_from": scenes.labels_from}
-    return {**facts, "scale": scale or 1.0, "votes": votes, "units": doubts[0], **result.summary()}
+    return {**facts, **units, "votes": votes, **result.summary()}
 
 
 def attention(model: SceneSegmenter, options: Namespace, stem: Path) -> Summary:
@@ -65,5 +69,5 @@ def _open_split(model: SceneSegmenter, options: Namespace) -> tuple[str, Scenes,
     )
     if scenes.ignored and options.split == "test":
         note(f"Ignored, as unlabelled or outside the split's folders: {some(scenes.ignored)}")
-    scale = None if trained.get("scale") == 1 else trained.get("scale")  # 1 was once the default
+    scale = None if is_former(trained) and trained.get("scale") == 1 else trained.get("scale")
     return source.name, scenes, rows, options.scale or scale

@@ -28,7 +28,7 @@ from pcloud.scenes.commands.units import doubt_about_units
 from pcloud.scenes.evidence import screen
 from pcloud.scenes.geometry import metres_per_unit
 from pcloud.scenes.predictor import MEMORY, SceneSegmenter
-from pcloud.scenes.standard import ASPRS, CLASSIFICATION
+from pcloud.scenes.standard import ASPRS, CLASSIFICATION, GROUND
 from pcloud.scenes.survey.answers import classification_of, count_labels
 from pcloud.scenes.survey.heights import heights_above_ground
 from pcloud.scenes.survey.mosaic import Sheet, common_reference, whole_sheet, write_mosaic
@@ -155,6 +155,11 @@ class SceneLabelling(LabellingJob):
             note(f"The labels are in {CLASSIFICATION} too; the earlier one is kept as {min(kept)}")
         if self.rasters and not self.sheets:
             raise InputError("every point was set aside, so there is nothing to make a raster of")
+        if misnamed := [str(path) for path in self.paths.values() if path.name.lower().endswith(".copc.laz")]:
+            note(f"These are ordinary LAZ; rename them for tools that expect a COPC index: {some(misnamed)}")
+        classes = (found for entry in result["results"] for found in entry["classes"])
+        if self.rasters and not any(found["points"] for found in classes if found["label"] == GROUND):
+            note("No ground was found, so a DTM or a CHM has no data")
         for kind, path in self.rasters.items():
             with self.settings.work.publishing(path) as staged:
                 write_mosaic(staged, kind, self.sheets, self.crs, track)
@@ -163,10 +168,13 @@ class SceneLabelling(LabellingJob):
     def panel(self, cloud: PointCloud, title: str, labelling: Any) -> Any:
         from pcloud.scenes.report.pictures import top_view
 
-        if len(cloud) == 0:  # every point of a streamed file was set aside
+        seen = ~screen(cloud, self.model.standard).ignored
+        if not seen.any():
             return None
         units = metres_per_unit(cloud.las and cloud.las.header, self.settings.scale)
-        return top_view(cloud.points, labelling[0], labelling[1], title, self.up, units.horizontal)
+        return top_view(
+            cloud.points[seen], labelling[0][seen], labelling[1], title, self.up, units.horizontal
+        )
 
     def draw(self, panels: list[Any], path: Path) -> None:
         from pcloud.scenes.report.pictures import draw_top_views

@@ -1,7 +1,7 @@
 """The Lightning data module for scenes."""
 
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,6 +13,7 @@ from pcloud.errors import InputError, check_counts, check_share
 from pcloud.geometry.voxels import cells_of, keys_of
 from pcloud.scenes.datasets.augmentation import SceneAugmentation
 from pcloud.scenes.datasets.crops import Labelled, choose_centre, cut, graft, paste
+from pcloud.scenes.datasets.former import is_former
 from pcloud.scenes.datasets.own import NARROWEST_TILE
 from pcloud.scenes.datasets.partial import Targets
 from pcloud.scenes.datasets.relief import log_uniform
@@ -119,6 +120,14 @@ class SceneData(SteppedData):
 
     def prepare_for(self, network: SceneNetwork) -> None:
         self.spectral = network.spectral
+
+    def resume_as(self, stored: dict[str, Any]) -> bool:
+        if is_former(stored):
+            self.scale = stored.get("scale")
+            self.augmentation = replace(
+                self.augmentation, terrain=replace(self.augmentation.terrain, share=0)
+            )
+        return is_former(stored)
 
     def facts(self) -> Facts:
         scenes = self.scenes

@@ -73,7 +73,7 @@ def labelled_scenes(
     )
     standard = standard and are_standard(names)
     if standard:
-        counts[np.ix_([survey.las for survey in surveys], np.isin(list(classes), NOISE))] = 0
+        counts[np.ix_(np.array([survey.las for survey in surveys]), np.isin(list(classes), NOISE))] = 0
     kept = np.flatnonzero(counts.any(axis=1))
     if not len(kept):
         raise InputError(f"{root}: {origin} has none of the classes {list(classes)}; check data.label_field")

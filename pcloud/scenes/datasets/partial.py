@@ -36,7 +36,7 @@ class Targets:
         replaced = {label for own in self.meanings for label in own} - plain - meant - more.keys()
         self.names = {label: known[label] for label in sorted(known.keys() - replaced)}
         several = {self._positions(labels) for own in self.meanings for labels in own.values()}
-        self.sets = [(place,) for place in range(len(self.names))]
+        self.sets: list[tuple[int, ...]] = [(place,) for place in range(len(self.names))]
         self.sets += sorted(several - {*self.sets})
 
     def table(self, row: int) -> np.ndarray:

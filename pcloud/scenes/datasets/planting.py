@@ -52,7 +52,6 @@ def _grove(ground: np.ndarray, area: float, random: Random) -> np.ndarray:
         return np.column_stack([places, floors, sizes])
     radius = log_uniform((1, 7), random)
     count = min(1 + int(area * random.uniform(0, 0.06) / (np.pi * radius**2)), 300)
-    sizes = [radius, 1 + radius * random.uniform(0.8, 3.5), random.uniform(1, 3)] * random.uniform(
-        0.7, 1.3, (count, 3)
-    )
+    typical = np.array([radius, 1 + radius * random.uniform(0.8, 3.5), random.uniform(1, 3)])
+    sizes = typical * random.uniform(0.7, 1.3, (count, 3))
     return np.column_stack([ground[random.integers(len(ground), size=count)], sizes])

@@ -114,7 +114,7 @@ def _roof(places: np.ndarray, wing: Wing, flat: bool, random: Random) -> tuple[n
         gabled = bay / 2 - np.abs((across + wing.width / 2) % bay - bay / 2)
         pitch = min(random.uniform(0.15, 1.1), 12 / bay)
         rise = pitch * (np.minimum(gabled, from_ends) if random.random() < 0.5 else gabled)
-    for _ in range(random.integers(2 + wing.width // 8)):  # chimneys, dormers and machinery
+    for _ in range(random.integers(2 + int(wing.width / 8))):  # chimneys, dormers and machinery
         x, y = random.uniform(-0.4, 0.4, 2) * (wing.length, wing.width)
         size = random.uniform(0.3, 0.5 + wing.width / 10, 2)
         rise = rise + ((np.abs(along - x) < size[0]) & (np.abs(across - y) < size[1])) * random.uniform(

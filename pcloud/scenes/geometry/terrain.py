@@ -46,7 +46,7 @@ class Terrain:
         self._triangle_at[self._mesh.corners] = np.arange(len(self._mesh.corners))[:, None]
 
     def at(self, xy: np.ndarray, reach: float = np.inf) -> np.ndarray:
-        """(M,) heights under (M, 2) finite places; NaN where the `distance` is more than `reach`."""
+        """(M,) heights under (M, 2) finite places; NaN where no ground lies within `reach`."""
         if self._empty:
             return np.full(len(xy), np.nan)
         local = xy - self._origin
@@ -60,12 +60,6 @@ class Terrain:
             distances, _ = self._tree.query(local[doubtful], distance_upper_bound=reach)
             heights[doubtful[np.isinf(distances)]] = np.nan
         return heights
-
-    def distance(self, xy: np.ndarray) -> np.ndarray:
-        """(M,) horizontal distances from (M, 2) places to the nearest ground, to within a cell."""
-        if self._empty:
-            return np.full(len(xy), np.inf)
-        return self._tree.query(xy - self._origin)[0]
 
 
 def _usable(ground: np.ndarray) -> np.ndarray:

@@ -61,7 +61,7 @@ def whole_sheet(
 
 
 def write_mosaic(path: Path, kind: str, sheets: list[Sheet], crs: Any, track: Track) -> None:
-    """Where sheets overlap, a pixel is that of the last one that has data for it."""
+    """Where sheets overlap, a pixel is that of the one with the nearest return, or of the last of those."""
     grids = [sheet.grid for sheet in sheets]
     west = min(grid.west for grid in grids)
     north = max(grid.north for grid in grids)
@@ -104,7 +104,7 @@ def _meet(one: Grid, other: Grid) -> bool:
 
 
 def _paint(blocks: list[Block], layer: Patch) -> None:
-    """Copy a patch's pixels into the blocks, wherever it has data."""
+    """Copy a patch's pixels into the blocks, wherever it has data that is no farther from a return."""
     for block, above in product(blocks, layer.blocks):
         down = above.row - block.row
         right = above.column - block.column
@@ -112,4 +112,5 @@ def _paint(blocks: list[Block], layer: Patch) -> None:
         source = above.values[:, max(-down, 0) :, max(-right, 0) :]
         _, rows, columns = np.minimum(target.shape, source.shape)
         source = source[:, :rows, :columns]
-        np.copyto(target[:, :rows, :columns], source, where=~np.isnan(source))
+        target = target[:, :rows, :columns]
+        np.copyto(target, source, where=~np.isnan(source) & (np.isnan(target) | (source[-1] <= target[-1])))

@@ -96,7 +96,7 @@ class Block(NamedTuple):
 
     row: int
     column: int
-    values: np.ndarray  # (kinds, rows, columns) float32, NaN without data
+    values: np.ndarray  # (kinds + 1, rows, columns) float32, NaN without data; last, the pixels to a return
 
 
 @dataclass
@@ -187,7 +187,7 @@ def patch(
         dtm = terrain.at(centres.reshape(-1, 2)).reshape(centres.shape[:2])
         within = (pixels[:, rows] - (start - halo)[:, None]).astype(np.int64)
         models = _models(dtm, within, points[rows, 2], canopy[rows], size)
-        values = np.array([models[kind][halo:-halo, halo:-halo] for kind in kinds], np.float32)
+        values = np.array([models[kind][halo:-halo, halo:-halo] for kind in (*kinds, "gap")], np.float32)
         blocks.append(Block(int(start[0]), int(start[1]), values))
     return Patch(list(kinds), blocks)
 
@@ -276,6 +276,7 @@ def _models(
         "dtm": dtm,
         "dsm": np.where(filled, top[rows, columns] + rise, dtm),
         "chm": np.where(np.isnan(dtm), np.nan, np.where(filled, crowns[rows, columns], 0)),
+        "gap": steps,
     }
 
 

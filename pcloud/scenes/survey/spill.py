@@ -9,10 +9,10 @@ import numpy as np
 
 from pcloud.cloud import LasSource, PointCloud
 from pcloud.io.atomic import replacing
+from pcloud.io.las.dimensions import AXES
 from pcloud.scenes.survey.neighbours import Footprint
 from pcloud.scenes.survey.plan import Box, cell_ids, cells_of
 
-AXES = ("X", "Y", "Z")
 ROW = "row"
 COLORS = "colors"
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
+from pcloud.core import note
 from pcloud.errors import InputError
 from pcloud.io.atomic import remove_unfinished, replacing
 
@@ -62,6 +63,10 @@ class WorkFolder(NamedTuple):
                 with suppress(OSError):  # one that holds an output stays
                     for folder in made:
                         folder.rmdir()
+            else:
+                note(
+                    f"The finished work is kept in {self.path}; run the same command to resume, or delete it"
+                )
 
     @contextmanager
     def publishing(self, output: Path) -> Iterator[Path]:

@@ -1,5 +1,7 @@
 """Training on classified surveys: partial labels, units, and rows that are no evidence."""
 
+from pathlib import Path
+
 import laspy
 import numpy as np
 import pyproj
@@ -97,10 +99,23 @@ def test_crops_of_a_survey_are_thinned_to_the_density_asked_for(tmp_path):
     ("others", "field"),
     [
         ({"confidence": [1.0] * 4, "original_classification": [0] * 4}, "classification"),
-        ({"confidence": [1.0] * 4}, "classification"),
+        ({"confidence": [1.0] * 4}, "label"),  # predict leaves the classification alone outside LAS
         ({"predicted_confidence": [1.0] * 4, "original_classification": [0] * 4}, "label"),
     ],
 )
 def test_a_corrected_classification_beats_the_models_own_labels(tmp_path, others, field):
     cloud = pcloud.PointCloud(FIELD[:4], fields={"label": [2, 2, 2, 6], "classification": [2] * 4, **others})
     assert read_labels(cloud, tmp_path, None, None)[1] == f"the field {field}"
+
+
+def test_a_las_file_that_had_no_classification_is_corrected_in_its_new_one():
+    fields = {"label": [2, 2, 2, 6], "classification": [2] * 4, "confidence": [1.0] * 4}
+    pcloud.write("a.las", pcloud.PointCloud(FIELD[:4], fields=fields))
+    assert read_labels(pcloud.read("a.las"), Path("a.las"), None, None)[1] == "the field classification"
+
+
+def test_the_kept_copy_of_a_classification_has_the_standards_ids():
+    classes = np.resize([2, 6, 7], len(FIELD))
+    pcloud.write("a.las", pcloud.PointCloud(FIELD, fields={"original_classification": classes}))
+    data = SceneData(root="a.las", label_field="original_classification")
+    assert data.scenes.standard and data.names[6] == "building"

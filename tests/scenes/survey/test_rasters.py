@@ -84,7 +84,7 @@ def test_patches_join_without_seams(tmp_path, monkeypatch, density, resolution):
         rows = ((points[:, :2] > low - 25) & (points[:, :2] < high + 25)).all(1)
         patch(grid, low, high, points[rows], labels[rows], METRES, KINDS).save(tmp_path / "patch")
         patches.append(Patch.load(tmp_path / "patch"))
-    assert sum(block.values.size for part in patches for block in part.blocks) == whole.size
+    assert sum(block.values[:-1].size for part in patches for block in part.blocks) == whole.size
     joined = written(tmp_path, grid, patches)
     assert np.isfinite(joined).all()
     rim = int(np.ceil(5 / resolution))  # the survey's own edge is extrapolated

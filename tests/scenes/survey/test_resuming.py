@@ -96,6 +96,14 @@ def test_inputs_that_are_their_own_outputs_are_labelled_once(unbroken, command, 
     assert contents("in") | contents("out") == contents(unbroken / "out")
 
 
+def test_results_inside_the_searched_folder_are_no_inputs(unbroken, command, monkeypatch):
+    with monkeypatch.context() as patched:
+        interrupt(patched, "rewrite", 1)
+        assert "work is kept" in command(*OPTIONS, "-o", "in/done/", status=130).err
+    assert "Resuming" in command(*OPTIONS, "-o", "in/done/").err
+    assert contents("in/done") | contents("out") == contents(unbroken / "out")
+
+
 def test_work_on_an_input_that_has_changed_is_dropped(unbroken, command, monkeypatch):
     write_parts("in", town()[9:], 3)
     with monkeypatch.context() as patched:

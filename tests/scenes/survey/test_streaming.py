@@ -10,6 +10,7 @@ import rasterio
 
 import pcloud
 from pcloud.io import las_stream
+from pcloud.scenes.report import pictures
 from pcloud.scenes.survey import answers, tasks
 from tests.scenes.survey.surveys import CORNER, PREDICT, TILED, contents, town, write_parts, write_survey
 
@@ -112,7 +113,9 @@ def test_one_mosaic_covers_files_that_stream_and_files_that_do_not(command):
     assert "rasters get none" in command(*PREDICT, "b.npy", "--dsm=b.tif", "--resolution=2").err
     printed = command(*PREDICT, "a.laz", "b.npy", "--dsm=both.tif", "--resolution=2")
     assert "No coordinate system is known for b.npy" in printed.err
-    np.testing.assert_array_equal(band("both.tif"), np.hstack([band("a.tif")[:, :12], band("b.tif")]))
+    both = band("both.tif")
+    np.testing.assert_array_equal(both[:, :12], band("a.tif")[:, :12])
+    np.testing.assert_array_equal(both[:, 24:], band("b.tif")[:, 12:])
 
 
 def test_a_bad_file_is_refused_and_the_others_are_written_in_place(command):
@@ -155,3 +158,24 @@ def test_options_are_refused_before_any_work(command, arguments, message):
     Path("taken.tif").touch()
     assert message in command("predict", *arguments.split(), "a.laz", status=2).err
     assert sorted(contents(".")) == ["a.laz", "taken.tif"]
+
+
+def test_a_files_margin_does_not_cover_what_another_has_measured(command):
+    table = town(2)
+    np.save("a.npy", table[:, :3])
+    x, y = (table[:, :2] - table[:, :2].min(axis=0)).T
+    np.save("b.npy", table[np.abs(x - 2 * y) < 6, :3])  # a strip from corner to corner
+    command(*PREDICT, "a.npy", "--dsm=a.tif", "--resolution=2")
+    command(*PREDICT, "a.npy", "b.npy", "--dsm=both.tif", "--resolution=2")
+    assert np.mean(band("both.tif") == band("a.tif")) > 0.8
+
+
+@pytest.mark.parametrize("out", ["b.ply", "b.laz"])
+def test_withheld_points_are_not_drawn(command, monkeypatch, out):
+    table = town(1)
+    withheld = np.arange(2 * len(table)) >= len(table)
+    write_survey("a.laz", np.vstack([table, table + np.array([0, 0, 50, 0])]), withheld=withheld)
+    drawn = []
+    monkeypatch.setattr(pictures, "top_view", lambda points, *_: drawn.append(points))
+    command(*PREDICT, "a.laz", "-o", out, "--picture=a.png")
+    np.testing.assert_allclose(np.sort(drawn[0][:, 2]), np.sort(table[:, 2]), atol=0.01)
