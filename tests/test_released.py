@@ -10,6 +10,8 @@ from tests import interface
 
 RELEASES = sorted((Path(__file__).parent / "stored").glob("interface-*.json"))
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
+# Defaults that gave wrong results. A scale of 1 took a survey in feet for one in metres; None asks the file.
+CORRECTED = {("scale", 1.0): None}
 
 
 def breaks(before, now):
@@ -24,7 +26,8 @@ def breaks(before, now):
             kept = place < len(now) and now[place][:2] == [name, kind]
         else:
             kept = name in named
-        if not kept or (default and named[name][2:] != default):
+        corrected = [[new] for old, new in CORRECTED.items() if old == (name, *default)]
+        if not kept or (default and named[name][2:] not in [default, *corrected]):
             faults.append(f"{name} is gone, has moved or has another default")
     old = {name for name, *_ in before}
     added = [name for name, kind, *default in now if not (name in old or default or kind.startswith("VAR_"))]

@@ -112,7 +112,7 @@ def test_training_reads_no_test_shape_and_takes_batches_of_one(tmp_path, command
 @pytest.mark.parametrize(
     ("argument", "message"),
     [
-        ("--config=nothing", "one of ablation, classify"),
+        ("--config=nothing", "one of ablation, airborne"),
         ("--data.name=modelnet40", "modelnet.cs.princeton.edu"),
         ("--data.colour=red", "data.colour"),
         ("--data.batch_size=many", "batch_size"),

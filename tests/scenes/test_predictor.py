@@ -81,8 +81,11 @@ def test_bad_options_are_refused(options, message):
         pcloud.load("lidarhd").predict(blob(9), **options)
 
 
-def test_the_weights_still_fit_the_preprocessing(model, real_data):
-    name = model.training["config"]["data"]["name"]
-    scenes = Source(name, str(real_data / name)).open()
+@pytest.mark.parametrize(
+    ("name", "data", "least"),
+    [("airborne", "lidarhd", 0.88), ("lidarhd", "lidarhd", 0.93), ("semantickitti", "semantickitti", 0.93)],
+)
+def test_the_weights_still_fit_the_preprocessing(name, data, least, real_data):
+    scenes = Source(data, str(real_data / data)).open()
     trained = scenes.divide(0.15, 0.0, {}).train[:1]
-    assert score_scenes(model, scenes, trained, votes=1).summary()["accuracy"] > 0.93
+    assert score_scenes(pcloud.load(name), scenes, trained, votes=1).summary()["accuracy"] > least
