@@ -93,7 +93,7 @@ class DynamicsModel(Predictor):
             coming = (start.index_copy(1, rows, places[:, step]) for step in range(steps))
             frames = roll(self.network, state, coming, tolerant=diverged == "nan")
             moved = start.new_empty(batch, steps, len(kept), 3)
-            for step in track(range(steps), "RolloutTask out"):
+            for step in track(range(steps), "Rolling out"):
                 moved[:, step] = (next(frames) - start).index_select(1, kept)
             future[:, :, free] += moved.cpu().numpy()[..., : self.dimensions]
         return future if script.ndim == 4 else future[0]

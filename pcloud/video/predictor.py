@@ -116,7 +116,7 @@ class VisualDynamicsModel(Predictor):
         colors = path.new_empty(*size, 3, dtype=torch.uint8)
         depths = path.new_empty(size)
         splats = path.new_empty(len(script), len(rows), 3)
-        for step in track(range(len(script)), "RolloutTask out"):
+        for step in track(range(len(script)), "Rolling out"):
             objects = next(moving)[0] if moving else pad(inputs.splats.points[:free], (0, 1), value=1.0)
             points, tints = place_splats(inputs, objects[None], path[step, None])
             rendered = draw(inputs, points, tints, lenses, views[step, None])

@@ -1,5 +1,6 @@
 """Training crops: where they are cut from a scene, and how parts of others are joined to them."""
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,8 @@ from pcloud.core import UNLABELLED
 from pcloud.scenes.geometry import ScenePoints
 
 SLOPE = 0.12  # what rises less than this over its floor is ground
+SAMPLE = 4096  # shuffled rows that give the bounds of a scene
+MOST_COPIES = 40  # of a scene, by area, in one crop
 
 
 class Labelled(NamedTuple):
@@ -40,6 +43,33 @@ def cut(whole: Labelled, centre: np.ndarray, count: int) -> Labelled:
     return crop
 
 
+def thinned(whole: Labelled, count: int, random: np.random.Generator) -> Labelled:
+    """`count` points of a scene whose rows are shuffled."""
+    first = random.integers(len(whole.labels) - count + 1)
+    return whole.take(slice(first, first + count))
+
+
+def mirrored(
+    whole: Labelled, each: int, centre: np.ndarray, count: int, random: np.random.Generator
+) -> Labelled:
+    """Thinned copies of `each` points, mirrored edge to edge until about `count` lie around the centre.
+
+    Only a wide crop shows whether a plateau has walls all round, as a building has.
+    """
+    sample = whole.scene.points[:SAMPLE, :2]
+    corner = sample.min(0)
+    size = np.ptp(sample, axis=0)
+    reach = np.sqrt(min(count / each, MOST_COPIES) * size.prod() / np.pi)
+    first, last = ((centre[:2] - corner + side * reach) // size for side in (-1, 1))
+    copies = []
+    for place in product(*map(np.arange, first, last + 1)):
+        points, inputs = (copy := thinned(whole, each, random)).scene
+        within = np.where(np.mod(place, 2), corner + size - points[:, :2], points[:, :2] - corner)
+        points = np.column_stack([corner + size * place + within, points[:, 2]])
+        copies.append(Labelled(ScenePoints(points, inputs), copy.labels))
+    return joined(*copies)
+
+
 def graft(crop: Labelled, other: Labelled, random: np.random.Generator) -> Labelled:
     """One side of each of two crops, with their ground made level along the seam."""
     seam = np.quantile(crop.scene.points[:, 0], random.uniform(0.3, 0.8))
@@ -69,7 +99,7 @@ def paste(crop: Labelled, other: Labelled, reach: float, random: np.random.Gener
     return joined(crop, cutout)
 
 
-def joined(first: Labelled, second: Labelled) -> Labelled:
-    """The points of both."""
-    scene = ScenePoints(*map(np.concatenate, zip(first.scene, second.scene, strict=True)))
-    return Labelled(scene, np.concatenate([first.labels, second.labels]))
+def joined(*parts: Labelled) -> Labelled:
+    """The points of all."""
+    scene = ScenePoints(*map(np.concatenate, zip(*(part.scene for part in parts), strict=True)))
+    return Labelled(scene, np.concatenate([part.labels for part in parts]))

@@ -12,7 +12,7 @@ from pcloud.core.datasets.splits import TEST_SHARE
 from pcloud.errors import InputError, check_counts, check_share
 from pcloud.geometry.voxels import cells_of, keys_of
 from pcloud.scenes.datasets.augmentation import SceneAugmentation
-from pcloud.scenes.datasets.crops import Labelled, choose_centre, cut, graft, paste
+from pcloud.scenes.datasets.crops import Labelled, choose_centre, cut, graft, mirrored, paste, thinned
 from pcloud.scenes.datasets.former import is_former
 from pcloud.scenes.datasets.own import NARROWEST_TILE
 from pcloud.scenes.datasets.partial import Targets
@@ -24,7 +24,6 @@ from pcloud.scenes.standard import ASPRS, NOISE
 
 HELD_SCENES = 24  # kept in memory between crops
 CELL = 4.0  # metres; a survey's area is that of the cells which it has points in
-MOST_CROPS = 4  # times the batch size, where thinning leaves small ones
 VALIDATION_POINTS = 200_000  # of each scene
 
 
@@ -185,12 +184,12 @@ class SceneData(SteppedData):
         share = self.augmentation.kept_share(random)
         if density and whole.density:
             share = min(1.0, density / whole.density)
-        rows = len(whole.labelled.labels)
-        kept = max(1, int(share * rows))
-        first = random.integers(rows - kept + 1)
-        thinned = whole.labelled.take(slice(first, first + kept))
-        centre = thinned.scene.points[choose_centre(thinned, balance, random)]
-        return self.augmentation(cut(thinned, centre, count), self.geometry.inputs, random)
+        kept = max(1, int(share * len(whole.labelled.labels)))
+        scene = thinned(whole.labelled, kept, random)
+        centre = scene.scene.points[choose_centre(scene, balance, random)]
+        if density and whole.density and kept < count:
+            scene = mirrored(whole.labelled, kept, centre, count, random)
+        return self.augmentation(cut(scene, centre, count), self.geometry.inputs, random)
 
     def _crop(self, random: np.random.Generator) -> Labelled:
         def any_scene() -> Whole:
@@ -216,13 +215,7 @@ class SceneData(SteppedData):
 
     def training_batch(self, number: int) -> SceneBatch:
         random = np.random.default_rng(mix_seeds(self.seed, number))
-        crops = [self._crop(random) for _ in range(self.batch_size)]
-        thinned = self.augmentation.terrain.share and self._whole(int(self.train_rows[0])).density
-        while thinned and len(crops) < MOST_CROPS * self.batch_size:
-            if sum(len(crop.labels) for crop in crops) > (self.batch_size - 0.5) * self.crop:
-                break
-            crops.append(self._crop(random))
-        return self._batch(crops)
+        return self._batch([self._crop(random) for _ in range(self.batch_size)])
 
     def validation_batch(self, number: int) -> SceneBatch:
         """The middle of one validation scene."""

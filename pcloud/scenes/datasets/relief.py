@@ -5,6 +5,8 @@ from scipy.ndimage import binary_dilation, label
 
 Random = np.random.Generator
 Range = tuple[float, float]
+STEEPEST_TOWN = 0.4  # metres of rise in a metre
+DEEPEST_PIT = 10.0  # metres
 BLOCK = 20.0  # metres; a longer row of houses steps down a slope
 
 
@@ -38,10 +40,10 @@ def breaks(places: np.ndarray, steps: Range, random: Random) -> np.ndarray:
     """A step or cliff, a flight of terraces, an embankment or a ditch, of such a height."""
     along, across = _winding(places, random)
     height = log_uniform(steps, random)
-    face = height * log_uniform((0.05, 2.0), random)
+    face = height * log_uniform((0.01, 2.0), random)
     kind = random.integers(4)
     if kind == 0:  # terraces, or the benches of a quarry
-        tread = face + height * random.uniform(0.5, 5)
+        tread = face + height * log_uniform((0.5, 10), random)
         flights, within = np.divmod(across.clip(0, tread * random.integers(2, 7)), tread)
         profile = flights + (within / face).clip(max=1)
     elif kind == 1:  # its sides slant, or it would be a building
@@ -52,6 +54,28 @@ def breaks(places: np.ndarray, steps: Range, random: Random) -> np.ndarray:
     if random.random() < 0.5:  # it runs out into a ramp
         profile = profile * (along / (height * random.uniform(2, 15)) + 1).clip(0, 1)
     return profile * height * random.choice([-1, 1])
+
+
+def parcels(places: np.ndarray, steps: Range, random: Random) -> np.ndarray:
+    """A hillside town's level plots and sloping streets, with retaining walls of about such a height."""
+    along, across = _line(places, random)
+    size = random.uniform(12, 60, 2)
+    gradient = min(log_uniform(steps, random) / size[0], STEEPEST_TOWN) * np.array([1, random.random() / 2])
+    rows, within_row = np.divmod(along, size[0])
+    shifts = random.uniform(0, size[1], 16)[rows.astype(np.intp) % 16]
+    columns, within_column = np.divmod(across + shifts, size[1])
+    level = random.random((16, 16))[rows.astype(np.intp) % 16, columns.astype(np.intp) % 16] < 0.75
+    offsets = np.stack([within_row, within_column], 1) - size / 2
+    return np.stack([along, across], 1) @ gradient - level * (offsets @ gradient)
+
+
+def pit(places: np.ndarray, steps: Range, random: Random) -> np.ndarray:
+    """A sunken yard, a dock or a cutting between walls, which a ramp may lead out of."""
+    along, across = _line(places, random)
+    depth = min(log_uniform(steps, random), DEEPEST_PIT)
+    ramp = depth * (random.uniform(5, 20) if random.random() < 0.5 else 0.01)
+    inside = (np.abs(across) < log_uniform((3, 40), random)) & (along < log_uniform((5, 150), random))
+    return -depth * inside * (along / ramp + 1).clip(0, 1)
 
 
 def levelled(heights: np.ndarray, places: np.ndarray, roofs: np.ndarray, random: Random) -> np.ndarray:

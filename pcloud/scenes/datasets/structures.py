@@ -8,6 +8,8 @@ from pcloud.scenes.datasets.crops import Labelled, joined
 from pcloud.scenes.datasets.relief import Random, Range, frame, log_uniform
 
 FEWEST_ON_GROUND = 3  # points under a building, to say how high it stands
+STEEPEST_SITE = 10.0  # metres of fall under a building
+SUNK = 1.0  # metres into the hillside at most; a roof that meets it could not be told from a terrace
 OVERHANG = 3.0  # metres that a tree reaches over a roof
 
 
@@ -142,12 +144,12 @@ def _erect(
     z = points[rows, 2]
     on_ground = crop.labels[rows] == ground
     last = inputs[rows, returns.stop - 1] == 0 if returns else np.ones(len(rows), bool)
-    if (on_ground & last).sum() < FEWEST_ON_GROUND:
+    if (on_ground & last).sum() < FEWEST_ON_GROUND or np.ptp(z[on_ground]) > STEEPEST_SITE:
         return crop
-    floor = np.quantile(z[on_ground], random.uniform(0.6, 1))
+    floor = z[on_ground].max() - random.uniform(0, min(np.ptp(z[on_ground]), SUNK))
     roof += floor + random.normal(0, random.uniform(0.01, 0.05), len(rows))
-    # A pulse ends on the roof. What stands higher is felled, but for the hillside and overhanging branches.
-    above = (z > roof) & (on_ground | (crop.labels[rows] == building) | (within < OVERHANG * random.random()))
+    # A pulse ends on the roof. What stands higher is felled, but for other roofs and overhanging branches.
+    above = (z > roof) & ((crop.labels[rows] == building) | (within < OVERHANG * random.random()))
     hit = last & ~above
     # A slanting pulse now and then meets a wall, and one that grazes the eaves returns twice.
     walls = hit & (within < 0.3) & (random.random(len(rows)) < random.uniform(0, 0.5))

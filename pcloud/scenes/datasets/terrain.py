@@ -9,12 +9,15 @@ from pcloud.core import UNLABELLED
 from pcloud.errors import InputError, check_share
 from pcloud.scenes.datasets.crops import Labelled, joined
 from pcloud.scenes.datasets.planting import plant_trees
-from pcloud.scenes.datasets.relief import Random, breaks, hills, levelled, log_uniform
+from pcloud.scenes.datasets.relief import Random, breaks, frame, hills, levelled, log_uniform, parcels, pit
 from pcloud.scenes.datasets.structures import erect_buildings, span_bridge
 from pcloud.scenes.geometry import input_columns
 from pcloud.scenes.standard import ASPRS, BRIDGE, BUILDING, GROUND, HIGH_NOISE, HIGH_VEGETATION, LOW_NOISE
 
 CLUSTERED = 0.3  # the share of low returns that come as a patch, as a reflection in a facade does
+
+LANDFORMS = (breaks, breaks, breaks, parcels, pit)  # each as likely
+MISALIGNED = 0.25  # the share of crops whose flight strips disagree
 
 
 @dataclass
@@ -25,13 +28,14 @@ class TerrainAugmentation:
 
     Args:
         share: the share of crops that it varies at all. 0 turns it off.
-        density: those are thinned to a density in this range, in points a square metre.
+        density: those are thinned to a density in this range, in points a square metre. A scene that is
+            then smaller than a crop is mirrored at its edges.
         relief: the share of them that is laid over hills. Roofs stay level.
         slope: the steepest mean slope, in degrees.
         waves: the shortest and the longest wave on it.
-        broken: the share that gets steps, cliffs, terraces, embankments or ditches.
+        broken: the share that gets steps, cliffs, terraces, embankments, ditches, walled plots or pits.
         steps: the lowest and the highest of those.
-        noise: the largest standard deviation of the heights' noise.
+        noise: the largest standard deviation of the heights' noise. Flight strips disagree by up to twice it.
         outliers: the share that gets returns up to 40 m under the ground, and some far above it.
         buildings: the share that gets generated buildings. They take the colours and intensity of the
             ground, so use them for a model that reads neither.
@@ -81,7 +85,7 @@ class TerrainAugmentation:
         if random.random() < self.relief:
             heights += hills(places, self.slope, self.waves, random)
         for _ in range(random.integers(1, 4) if random.random() < self.broken else 0):
-            heights += breaks(places, self.steps, random)
+            heights += LANDFORMS[random.integers(len(LANDFORMS))](places, self.steps, random)
         points[:, 2] += levelled(heights, places, crop.labels == building, random)
         crop = crop._replace(scene=crop.scene._replace(points=points))
         returns = input_columns(inputs).get("returns")
@@ -89,10 +93,21 @@ class TerrainAugmentation:
             crop = erect_buildings(crop, ground, building, returns, random)
         if ground is not None and tree is not None and random.random() < self.trees:
             crop = plant_trees(crop, ground, tree, returns, random)
-        crop.scene.points[:, 2] += random.normal(0, self.noise * random.random() ** 2, len(crop.labels))
+        crop.scene.points[:] += _errors(crop.scene.points, self.noise, random)
         if ground is not None and random.random() < self.outliers:
             crop = _with_outliers(crop, ground, low, high, random)
         return crop
+
+
+def _errors(points: np.ndarray, noise: float, random: Random) -> np.ndarray:
+    """A scanner's errors: in height, twice as large sideways, and between two flight strips that overlap."""
+    errors = random.normal(0, noise * random.random() ** 2 * np.array([2, 2, 1]), points.shape)
+    if random.random() < MISALIGNED:
+        along, _ = frame(points, points[random.integers(len(points))], random.uniform(0, 2 * np.pi))
+        overlap = along > 0 if random.random() < 0.4 else np.ones(len(points), bool)
+        second = overlap & (random.random(len(points)) < random.uniform(0.3, 0.7))
+        errors[second] += noise * random.uniform(-2, 2, 3)
+    return errors
 
 
 def _with_outliers(

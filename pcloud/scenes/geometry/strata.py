@@ -9,6 +9,7 @@ import torch
 from scipy.spatial import KDTree
 
 from pcloud.errors import InputError
+from pcloud.scenes.geometry.terraces import terraces
 from pcloud.scenes.geometry.terrain import Terrain
 
 SUPPORT = 6  # ground points that the terrain under a point is interpolated from
@@ -28,6 +29,8 @@ class Strata:
             Otherwise the terrain is a weighted mean of the nearest ground points.
         tolerance: if above zero, points of these classes that lie within so many metres of the terrain,
             with ground close by, become ground.
+        building: the id of buildings, if those that the ground runs level into are to join it first, as
+            terraces and cliff tops.
     """
 
     ground: int
@@ -35,10 +38,11 @@ class Strata:
     heights: list[float]
     triangulate: bool = False
     tolerance: float = 0.0
+    building: int | None = None
 
     def check(self, ids: Collection[int]) -> None:
         """Refuse strata that do not fit a model of these classes."""
-        named = [self.ground, *self.classes]
+        named = [self.ground, *self.classes, *([] if self.building is None else [self.building])]
         if len(set(named)) < len(named) or not set(named) <= set(ids):
             raise InputError(
                 f"model.strata must name different classes among {', '.join(map(str, ids))}, not {named}; "
@@ -51,6 +55,8 @@ class Strata:
 
     def apply(self, points: np.ndarray, scores: np.ndarray, ids: list[int]) -> None:
         """Give the strata's joint probability to the one that each point lies in, where one of them leads."""
+        if self.building is not None:
+            _join_terraces(points, scores, ids.index(self.ground), ids.index(self.building))
         columns = np.array([ids.index(label) for label in self.classes])
         leading = scores.argmax(1)
         ground = points[leading == ids.index(self.ground)]
@@ -69,6 +75,14 @@ class Strata:
         joint = scores[rows[:, None], columns].sum(1)
         scores[rows[:, None], columns] = 0
         scores[rows, chosen] += joint
+
+
+def _join_terraces(points: np.ndarray, scores: np.ndarray, ground: int, building: int) -> None:
+    leading = scores.argmax(1)
+    rows = np.flatnonzero((leading == ground) | (leading == building))
+    rows = rows[terraces(points[rows], leading[rows] == building)]
+    scores[rows, ground] += scores[rows, building]
+    scores[rows, building] = 0
 
 
 class _NearestGround:

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from pcloud.scenes.datasets.augmentation import SceneAugmentation
-from pcloud.scenes.datasets.crops import Labelled, choose_centre, cut, graft, paste
+from pcloud.scenes.datasets.crops import Labelled, choose_centre, cut, graft, mirrored, paste
 from pcloud.scenes.datasets.module import SceneData
 from pcloud.scenes.geometry import ScenePoints
 from tests.support import lattice, trainer
@@ -70,3 +70,16 @@ def test_batches_differ_between_epochs_and_processes_and_repeat_under_one_seed()
 
     assert torch.equal(first(), first())
     assert not torch.equal(first(), first(epoch=1)) and not torch.equal(first(), first(rank=1))
+
+
+def test_a_small_scene_is_mirrored_without_a_step_until_it_fills_the_crop():
+    random = np.random.default_rng(0)
+    places = random.uniform(0, [30, 50], (20_000, 2))
+    points = np.column_stack([places, 0.5 * places[:, 0]])
+    whole = Labelled(ScenePoints(points.copy(), np.zeros((len(points), 0))), np.zeros(len(points), int))
+    centre = np.array([5.0, 5, 0])
+    crop = cut(mirrored(whole, 1500, centre, 12_000, random), centre, 12_000)
+    x, y, z = (crop.scene.points + centre).T
+    assert np.hypot(x - 5, y - 5).max() == pytest.approx(np.sqrt(12_000 / np.pi), rel=0.03)
+    np.testing.assert_allclose(z, 0.5 * np.abs((x + 30) % 60 - 30), atol=0.1)
+    np.testing.assert_array_equal(whole.scene.points, points)

@@ -7,6 +7,7 @@ import numpy as np
 import pyproj
 import pytest
 import torch
+from scipy.spatial import ConvexHull
 
 import pcloud
 from pcloud import InputError
@@ -92,7 +93,9 @@ def test_crops_of_a_survey_are_thinned_to_the_density_asked_for(tmp_path):
     write_survey("a.las", [1, 2])
     terrain = TerrainAugmentation(share=1, density=(0.25, 0.25), outliers=0)
     data = opened(tmp_path, augmentation=SceneAugmentation(graft=0, paste=0, terrain=terrain))
-    assert len(data._crop(np.random.default_rng(0)).labels) == pytest.approx(400, rel=0.25)
+    places = data._crop(np.random.default_rng(0)).scene.points[:, :2]
+    assert len(places) == 12_000  # though the survey has only 400 at that density
+    assert len(places) / ConvexHull(places).volume == pytest.approx(0.25, rel=0.25)
 
 
 @pytest.mark.parametrize(

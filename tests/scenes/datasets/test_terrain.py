@@ -3,7 +3,8 @@ import pytest
 
 from pcloud import InputError
 from pcloud.scenes.datasets.crops import Labelled
-from pcloud.scenes.datasets.relief import hills
+from pcloud.scenes.datasets.relief import hills, parcels, pit
+from pcloud.scenes.datasets.structures import erect_buildings
 from pcloud.scenes.datasets.terrain import TerrainAugmentation
 from pcloud.scenes.geometry import ScenePoints
 from pcloud.scenes.standard import ASPRS
@@ -46,6 +47,32 @@ def test_roofs_stay_level_and_above_the_hillside(seed):
 def test_a_step_is_of_the_height_asked_for():
     rises = [np.ptp(varied(seed, broken=1, steps=(3, 3)).scene.points[:, 2]) for seed in range(30)]
     assert np.isclose(rises, 3).sum() >= 2
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_most_plots_of_a_hillside_town_are_level_and_a_pit_is_as_deep_as_asked(seed):
+    places = lattice(200, 200, 1)[:, :2].astype(float)
+    heights = parcels(places, (4, 4), np.random.default_rng(seed)).reshape(200, 200)
+    assert 0.4 < np.mean(np.abs(np.diff(heights)) < 1e-9) < 0.95 and np.ptp(heights) > 10
+    depths = pit(places, (4, 4), np.random.default_rng(seed))
+    assert (depths.min(), depths.max()) == (-4, 0)
+
+
+def test_flight_strips_disagree_by_up_to_twice_the_noise():
+    shifts = []
+    for seed in range(60):
+        z = varied(seed, noise=0.2).scene.points[:, 2]
+        shifts.append(abs(z.mean()))
+    assert 0.1 < max(shifts) < 0.4 and np.median(shifts) < 0.01
+
+
+def test_no_building_is_generated_where_its_roof_would_meet_the_hillside():
+    points = lattice(80, 80, 1) - np.array([40.0, 40, 0])
+    points[:, 2] = 0.5 * points[:, 0]
+    slope = Labelled(ScenePoints(points, np.zeros((len(points), 0), np.float32)), np.zeros(len(points), int))
+    towns = [erect_buildings(slope, GROUND, BUILDING, None, np.random.default_rng(seed)) for seed in range(6)]
+    x, _, z = np.concatenate([town.scene.points[town.labels == BUILDING] for town in towns]).T
+    assert np.quantile(z - 0.5 * x, 0.01) > 1
 
 
 def test_outliers_are_labelled_as_noise_of_their_side():
