@@ -14,6 +14,7 @@ SameData = Callable[[Path], bool]
 
 CONFIG = "config.yaml"
 HASHED = "# training data: "
+VERSION = "# config version: 2"  # without this line, `--init` brought no augmentation
 PACKAGE = Path(__file__).parent.parent
 # A wheel carries the configs inside the package; a checkout has them beside it.
 CONFIGS = PACKAGE / "configs" if (PACKAGE / "configs").is_dir() else PACKAGE.parent / "configs"
@@ -69,15 +70,21 @@ def choose_folder(out: str | None, name: str, settings: dict[str, Any], same_dat
     return next(folder for folder in folders if not _differences(folder, settings, same_data))
 
 
-def config_text(dump: str, data: str) -> str:
+def config_text(dump: str, data: str, first_version: bool = False) -> str:
     """The content of a run's config file, which can be given to `--config` again."""
-    return f"{HASHED}{data}\n{dump}"
+    return "\n".join([HASHED + data, *([] if first_version else [VERSION]), dump])
 
 
 def stored_hash(config: Path) -> str | None:
     """The hash of the data in a run's config file. Any other config has none."""
     line = config.read_text(encoding="utf-8", errors="replace").partition("\n")[0]
     return line.removeprefix(HASHED) if line.startswith(HASHED) else None
+
+
+def is_first_version(config: Path, init: str | None) -> bool:
+    """Whether a run's config file is of the first version, and names that model to start from."""
+    lines = config.read_text(encoding="utf-8", errors="replace").splitlines() if config.is_file() else []
+    return f"init: {init}" in lines and VERSION not in lines
 
 
 def stored_settings(folder: Path) -> dict[str, Any] | None:

@@ -14,7 +14,15 @@ from filelock import FileLock, Timeout
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 
 from pcloud.cli.retrained import RETRAINED, from_earlier_weights, learned_the_same
-from pcloud.cli.run_folder import CONFIG, choose_folder, config_text, experiment, stored_hash, stored_settings
+from pcloud.cli.run_folder import (
+    CONFIG,
+    choose_folder,
+    config_text,
+    experiment,
+    is_first_version,
+    stored_hash,
+    stored_settings,
+)
 from pcloud.cli.training_config import TrainingCli, parse, refusal
 from pcloud.core import Facts
 from pcloud.core.loading import MODEL_FILE, locate
@@ -68,6 +76,7 @@ def _train(cli: TrainingCli, name: str) -> dict[str, Any]:
     if from_earlier_weights(folder / CONFIG, cli.config.init):
         digest = stored_hash(folder / CONFIG) or digest
     stored = stored_settings(folder)
+    first_version = is_first_version(folder / CONFIG, cli.config.init)
     if former := stored is not None and data.resume_as(stored.get("data", {})):
         cli.model.file.training["config"] = stored
 
@@ -95,7 +104,7 @@ def _train(cli: TrainingCli, name: str) -> dict[str, Any]:
             remove_unfinished(folder)
         if cli.trainer.is_global_zero and not former:
             with replacing(folder / CONFIG) as temporary:
-                temporary.write_text(config_text(dump, digest), encoding="utf-8")
+                temporary.write_text(config_text(dump, digest, first_version), encoding="utf-8")
         checkpoint = find_checkpoint(folder)
         weights = sum(parameter.numel() for parameter in cli.model.parameters())
         for remark in (*facts.remarks, *cli.remarks):

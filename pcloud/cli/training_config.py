@@ -16,7 +16,7 @@ from lightning.pytorch.callbacks import Timer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from pcloud.cli.retrained import RETRAINED, from_earlier_weights
-from pcloud.cli.run_folder import CONFIG, find_config, stored_hash
+from pcloud.cli.run_folder import CONFIG, find_config, is_first_version, stored_hash
 from pcloud.core import FineTuning, ModelFile, SeenFiles, Source
 from pcloud.core.family import family_of_architecture, family_of_dataset
 from pcloud.core.loading import locate
@@ -49,7 +49,9 @@ class TrainingCli(LightningCLI):
     """Parses the config, and builds the data, the task and the trainer."""
 
     def __init__(self, arguments: list[str], **options: Any) -> None:
-        self.arguments = arguments
+        # The config is printed only when `--init` has had its say.
+        self.printing = [word for word in arguments if word.partition("=")[0] == "--print_config"]
+        self.arguments = arguments = [word for word in arguments if word not in self.printing]
         self.fine_tuning: FineTuning | None = None
         self.remarks: list[str] = []
         self.family = family_of_dataset(_dataset(arguments))
@@ -72,9 +74,14 @@ class TrainingCli(LightningCLI):
             parser.link_arguments(f"data.{name}", f"model.{name}", apply_on="instantiate")
 
     def before_instantiate_classes(self) -> None:
+        if self.config.init is not None:
+            self._start_from_init()
+        if self.printing:
+            settled = json.dumps(yaml.safe_load(self.parser.dump(self.config, skip_unset=False)))
+            self.parser.parse_args([f"--config={settled}", *self.printing])
+
+    def _start_from_init(self) -> None:
         """A model to fine-tune brings its architecture, which only the command line can overrule."""
-        if self.config.init is None:
-            return
         self.fine_tuning = tuning = _fine_tuning(self.config.init)
         if tuning.trained.network.architecture not in self.family.architectures:
             raise InputError(
@@ -84,22 +91,26 @@ class TrainingCli(LightningCLI):
         configs = [place for place, word in enumerate(self.arguments, 1) if word.startswith("--config=")]
         after = max(configs, default=0)
         brought = self._brought(tuning, self.arguments[:after])
-        self.parse_arguments(
-            self.parser,
-            [*_as_flags(tuning.defaults()), *self.arguments[:after], *brought, *self.arguments[after:]],
-        )
+        defaults = tuning.defaults()
+        if any(is_first_version(run, self.config.init) for run in self._own_runs()):
+            defaults.pop("data.augmentation", None)  # so that the same command resumes it
+        words = [*_as_flags(defaults), *self.arguments[:after], *brought, *self.arguments[after:]]
+        self.parse_arguments(self.parser, words)
         tuning.complete(self.config)
+
+    def _own_runs(self) -> list[Path]:
+        """The configs of the runs that this command may resume."""
+        return [expanded(self.config.out) / CONFIG] if self.config.out else _runs_on(self.config.data.root)
 
     def _brought(self, tuning: FineTuning, before: list[str]) -> list[str]:
         """The flags that go after the last config, which ends `before`."""
-        init, out = self.config.init, self.config.out
+        init = self.config.init
         of_a_run = before and stored_hash(Path(before[-1].removeprefix("--config=")))
         if of_a_run and not _value("--init", self.arguments):
             return []  # it holds them already, as its command line left them
         flags = _as_flags(tuning.settings())
-        if init in RETRAINED:
-            runs = [expanded(out) / CONFIG] if out else _runs_on(self.config.data.root)
-            flags += RETRAINED[init] if any(from_earlier_weights(run, init) for run in runs) else []
+        if any(from_earlier_weights(run, init) for run in self._own_runs()):
+            flags += RETRAINED[init]
         return flags
 
     def after_instantiate_classes(self) -> None:

@@ -48,7 +48,7 @@ ROLLOUT = Check(
     "pcloud.dynamics.report.sections:rollout_section",
     (
         *ROLLOUT_FLAGS,
-        Flag("--data.up", help="the axis to draw upward (default z)"),
+        Flag("--data.up", help="the axis that points up (default z)"),
         Flag(
             "--moved", type=positive, help="the distance that counts as moving, in data units (default 0.01)"
         ),

@@ -1,12 +1,15 @@
 """Say where every particle will be."""
 
 import math
+import warnings
+from collections.abc import Iterator
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 import torch
 from numpy.typing import ArrayLike
+from torch import Tensor
 from torch.nn.functional import pad
 
 from pcloud.cloud import as_array
@@ -14,6 +17,7 @@ from pcloud.core import ModelFile, Predictor
 from pcloud.dynamics.geometry import ParticleSettings, State, color_channels
 from pcloud.dynamics.model.integrator import FARTHEST, roll
 from pcloud.dynamics.model.interlacer import Interlacer
+from pcloud.dynamics.plausibility import misfits
 from pcloud.errors import InputError, check_choice
 from pcloud.io.episodes import DRIVEN, FREE, Episode
 from pcloud.progress import Track, silent
@@ -43,7 +47,6 @@ class DynamicsModel(Predictor):
         """The part of a model that moves particles, which a planner rolls out: here, all of it."""
         return self
 
-    @torch.inference_mode()
     def rollout(
         self,
         history: ArrayLike,
@@ -58,6 +61,7 @@ class DynamicsModel(Predictor):
         """The (T, N, 3) coming positions; (B, T, N, 3) for a batch of scripts. A 2-D model has 2 for 3.
 
         Lengths are in the unit of the training data, at any place. On a CPU, results repeat exactly.
+        A warning says if the spacing or the steps are far from that data's, or the history is not tracks.
 
         Args:
             history: (H, N, 3), oldest first. Only the last `self.history` frames are read.
@@ -74,10 +78,14 @@ class DynamicsModel(Predictor):
             DivergenceError: the rollout stops being finite.
         """
         check_choice("diverged", diverged, ("raise", "nan"))
-        self.check_dt(dt)
-        past, learned = self._past(history, kinds, features)
+        if torch.is_grad_enabled() and any(
+            getattr(part, "requires_grad", False) for part in (history, script)
+        ):
+            warnings.warn(
+                "rollout returns an array, without gradients; rollout_torch keeps them", stacklevel=2
+            )
+        past, appearance, script = self._checked(history, kinds, script, features, dt)
         driven, free = past.kinds == DRIVEN, past.kinds == FREE
-        script = self.check_script(script, int(driven.sum()))
         scripts = script if script.ndim == 4 else script[None]
         batch, steps = scripts.shape[:2]
         future = np.empty((batch, steps, *past.positions.shape[1:]), past.positions.dtype)
@@ -86,17 +94,46 @@ class DynamicsModel(Predictor):
         if free.any() and batch:
             # The network works in float32, so positions are taken from the scene's middle first.
             origin = past.positions[-1, free].mean(axis=0, dtype=np.float64)
-            state = self._state(past, learned, origin, batch)
-            start = state.history[:, -1]
-            places = self._tensor(scripts - origin)
-            rows, kept = (torch.from_numpy(np.flatnonzero(own)).to(self.device) for own in (driven, free))
-            coming = (start.index_copy(1, rows, places[:, step]) for step in range(steps))
-            frames = roll(self.network, state, coming, tolerant=diverged == "nan")
-            moved = start.new_empty(batch, steps, len(kept), 3)
-            for step in track(range(steps), "Rolling out"):
-                moved[:, step] = (next(frames) - start).index_select(1, kept)
-            future[:, :, free] += moved.cpu().numpy()[..., : self.dimensions]
+            with torch.inference_mode():
+                frames, places = (torch.from_numpy(part - origin) for part in (past.positions, scripts))
+                shifts = self._shifts(frames, past.kinds, appearance, places, tolerant=diverged == "nan")
+                moved = torch.empty(batch, steps, free.sum(), self.dimensions, device=self.device)
+                for step in track(range(steps), "Rolling out"):
+                    moved[:, step] = next(shifts)
+            future[:, :, free] += moved.cpu().numpy()
         return future if script.ndim == 4 else future[0]
+
+    def rollout_torch(
+        self,
+        history: Tensor,
+        kinds: ArrayLike,
+        script: Tensor,
+        *,
+        features: ArrayLike | None = None,
+        dt: float | None = None,
+        checkpointing: bool = False,
+    ) -> Tensor:
+        """`rollout` on tensors. The result is on the history's device, and of its type.
+
+        Gradients reach the history, the script and the network's weights. They hold each step's graph,
+        voxels and clusters fixed. `checkpointing` keeps one step's activations at a time, and computes
+        them twice.
+        """
+        if not all(isinstance(part, Tensor) and part.is_floating_point() for part in (history, script)):
+            raise InputError("history and script must be tensors of floats; rollout takes arrays")
+        past, appearance, checked = self._checked(history, kinds, script, features, dt)
+        history = history[-self.history :]
+        scripts = script.to(history).reshape(checked.shape if checked.ndim == 4 else (1, *checked.shape))
+        batch, steps = scripts.shape[:2]
+        driven, free = (_rows(past.kinds, kind, history.device) for kind in (DRIVEN, FREE))
+        future = history[-1].expand(batch, steps, -1, -1).index_copy(2, driven, scripts)
+        if len(free) and batch and steps:
+            origin = history[-1, free].detach().mean(0)
+            shifts = self._shifts(
+                history - origin, past.kinds, appearance, scripts - origin, checkpointing=checkpointing
+            )
+            future = future.index_add(2, free, torch.stack(list(shifts), 1).to(history))
+        return future if checked.ndim == 4 else future[0]
 
     def check_dt(self, dt: float | None) -> None:
         """Refuse frames that lie otherwise apart than those of the training data."""
@@ -145,17 +182,42 @@ class DynamicsModel(Predictor):
             raise InputError("some positions in the script are not finite")
         return script
 
-    def _state(self, past: Episode, learned: np.ndarray | None, origin: np.ndarray, batch: int) -> State:
+    def _checked(
+        self, history: Any, kinds: Any, script: Any, features: Any, dt: float | None
+    ) -> tuple[Episode, list[Tensor], np.ndarray]:
+        """The past, what `State` holds of its colours and features, and the script. Misfits get a warning."""
+        self.check_dt(dt)
+        past, learned = self._past(history, kinds, features)
+        script = self.check_script(script, int((past.kinds == DRIVEN).sum()))
+        scripts = script if script.ndim == 4 else script[None]
+        for misfit in misfits(past, scripts, self.network.motion, self.geometry.spacing > 0):
+            warnings.warn(misfit, stacklevel=3)
         colors = torch.zeros(len(past.kinds), 4)
         colors = colors if past.colors is None else color_channels(torch.from_numpy(past.colors))
-        parts = [self._tensor(past.positions - origin), torch.from_numpy(past.kinds), colors]
-        parts += [] if learned is None else [torch.tensor(learned, dtype=torch.float32)]
-        return State(*(part.to(self.device).expand(batch, *part.shape).contiguous() for part in parts))
+        return past, [colors] if learned is None else [colors, torch.tensor(learned).float()], script
 
-    def _tensor(self, positions: np.ndarray) -> torch.Tensor:
-        if np.abs(positions).max(initial=0) > FARTHEST:
+    def _shifts(
+        self, history: Tensor, kinds: np.ndarray, appearance: list[Tensor], scripts: Tensor, **options: bool
+    ) -> Iterator[Tensor]:
+        """(B, free, axes) how far the free particles have come after each step. Places are near 0."""
+        parts = self._for_network(history), torch.from_numpy(kinds), *appearance
+        state = State(
+            *(part.to(self.device).expand(len(scripts), *part.shape).contiguous() for part in parts)
+        )
+        start = state.history[:, -1]
+        driven, free = (_rows(kinds, kind, self.device) for kind in (DRIVEN, FREE))
+        coming = (start.index_copy(1, driven, places) for places in self._for_network(scripts).unbind(1))
+        for frame in roll(self.network, state, coming, **options):
+            yield (frame - start).index_select(1, free)[..., : self.dimensions]
+
+    def _for_network(self, positions: Tensor) -> Tensor:
+        if (positions.abs() > FARTHEST).any():
             raise InputError(f"some particles lie more than {FARTHEST:g} from the others; check their unit")
-        return pad(torch.from_numpy(positions).float(), (0, 3 - self.dimensions)).to(self.device)
+        return pad(positions.float(), (0, 3 - self.dimensions)).to(self.device)
+
+
+def _rows(kinds: np.ndarray, kind: int, device: torch.device) -> Tensor:
+    return torch.from_numpy(np.flatnonzero(kinds == kind)).to(device)
 
 
 def _numbers(name: str, values: ArrayLike) -> np.ndarray:

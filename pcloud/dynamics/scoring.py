@@ -1,4 +1,4 @@
-"""Roll a model out without showing it the answer, and score it beside two baselines that learn nothing."""
+"""Roll a model out without showing it the answer, and score it beside baselines that learn nothing."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -8,16 +8,20 @@ import numpy as np
 import torch
 from scipy.spatial import cKDTree
 
-from pcloud.errors import DivergenceError, InputError, check_count, error_context
+from pcloud.dynamics.baselines import interpolation, touch_rule
+from pcloud.dynamics.plausibility import check_not_wrapped
+from pcloud.errors import DivergenceError, InputError, check_choice, check_count, error_context
+from pcloud.geometry import UP_AXES
 from pcloud.io.episodes import DRIVEN, FREE, Episode, Episodes
 from pcloud.progress import Track, silent
 
 LARGEST = float(np.finfo(np.float32).max)  # past it a position is as good as infinite
-METHODS = ("model", "nothing_moves", "constant_velocity")
+METHODS = ("model", "nothing_moves", "constant_velocity", "touch_rule", "interpolation")
 # Each measure, and the particles that it is a mean over.
 MEASURES = {"error": "free", "moved_error": "moved", "chamfer": "free", "still_drift": "still"}
 MOVED = 0.01
 STILL_SHARE = 0.1  # of the distance that counts as moving
+CONTACT_SHARE = 0.6  # of that distance too, so that the touch rule follows the unit of the data
 
 
 class Dynamics(Protocol):
@@ -232,6 +236,7 @@ def score_rollouts(
     most: int | None = None,
     watch: Callable[[Rollout], object] | None = None,
     track: Track = silent,
+    up: str = "z",
 ) -> RolloutScore:
     """Roll out each episode in turn. If one diverges, the model's overall figures are None.
 
@@ -244,22 +249,25 @@ def score_rollouts(
             steps. It is still if it never gets further than a tenth of this.
         most: score only the first so many of the episodes that are long enough.
         watch: is shown each rollout.
+        up: the vertical axis, for the touch rule.
 
     Raises:
         InputError: `start` leaves too little history, no episode is long enough, or the model refuses one.
     """
     if not 0 < moved < np.inf:
         raise InputError(f"moved is {moved}; give a distance above 0, in the data's units")
+    check_choice("up", up, UP_AXES)
     horizon = Horizon(episodes, max(model.history, 2), start, steps, most)  # a velocity takes two frames
     diverged = {}
 
     def tally(place: int, name: str, episode: Episode) -> Tally:
+        check_not_wrapped(episodes, episode)
         rollout = roll_out(model, episode, start, steps, name, track)
         if rollout.divergence:
             diverged[name] = rollout.divergence
         if watch:
             watch(rollout)
-        return _tally(rollout, moved)
+        return _tally(rollout, moved, "xyz".index(up[-1]))
 
     tallies = horizon.score(tally, 0, track)
     return RolloutScore(start, steps, moved, horizon.dt, tallies, diverged, horizon.too_short)
@@ -272,17 +280,19 @@ def particle_groups(truth: Episode, moved: float) -> dict[str, np.ndarray]:
     return {"free": free, "moved": free & (reach >= moved), "still": free & (reach <= STILL_SHARE * moved)}
 
 
-def _tally(rollout: Rollout, moved: float) -> Tally:
+def _tally(rollout: Rollout, moved: float, up: int) -> Tally:
     groups = particle_groups(rollout.truth, moved)
     free = groups["free"]
     truth = rollout.truth.positions[:, free].astype(np.float64)
+    driven = rollout.truth.positions[:, rollout.truth.kinds == DRIVEN].astype(np.float64)
     velocity = rollout.velocity[free]
     members = [groups[group][free] for group in MEASURES.values()]
     sums = np.full((len(METHODS), len(MEASURES), len(truth) - 1), np.inf)
-    for step in range(1, len(truth)):
+    rules = touch_rule(truth[0], driven, CONTACT_SHARE * moved, up), interpolation(truth[0], driven)
+    for step, ruled in enumerate(zip(*rules, strict=True), 1):
         tree = _tree(truth[step])
         predicted = None if rollout.prediction is None else rollout.prediction[step, free].astype(np.float64)
-        for method, guess in enumerate((predicted, truth[0], truth[0] + step * velocity)):
+        for method, guess in enumerate((predicted, truth[0], truth[0] + step * velocity, *ruled)):
             if guess is None:
                 continue
             error = np.linalg.norm(guess - truth[step], axis=1)

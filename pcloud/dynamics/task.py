@@ -112,6 +112,10 @@ def make_task(
 class DynamicsFineTuning(FineTuning):
     """The weights mean something only with the sizes that they learned in, so those come along."""
 
+    def defaults(self) -> dict[str, Any]:
+        data = self.trained.training.get("config", {}).get("data", {})
+        return {"data.augmentation": data["augmentation"]} if "augmentation" in data else {}
+
     def transfer(self, new: ModelFile, config: Any) -> list[str]:
         old, interlacer = (
             next(part for part in file.network.modules() if isinstance(part, Interlacer))

@@ -5,6 +5,7 @@ import h5py
 import numpy as np
 import pytest
 import torch
+import yaml
 
 import pcloud
 from pcloud.cli import main
@@ -75,6 +76,29 @@ def test_fine_tuning_starts_from_the_same_rollouts(command):
         pcloud.load(run).rollout(frames, kinds, np.zeros((2, 0, 3))) for run in ("first", "runs/dynamics")
     )
     np.testing.assert_array_equal(*futures)
+
+
+def printed_config(capsys, *words):
+    capsys.readouterr()
+    with pytest.raises(SystemExit):
+        main(["train", *words, "--print_config"])
+    return yaml.safe_load(capsys.readouterr().out)
+
+
+def test_the_printed_config_has_what_init_brings_and_the_command_line_overrules(capsys):
+    config = printed_config(capsys, "--init=rope", "--data.root=data", "--data.augmentation.noise=0.2")
+    assert (config["model"]["network"]["local"], config["data"]["geometry"]["history"]) == ("message", 5)
+    assert {"about": "z", "mirror": "x", "noise": 0.2}.items() <= config["data"]["augmentation"].items()
+
+
+def test_a_run_from_before_init_brought_its_augmentation_resumes(command):
+    write_episodes()
+    words = ["train", "--init=rope", "--data.root=data", "--trainer.max_epochs=1", "--data.steps=1"]
+    command(*words, "--data.augmentation={about: '', mirror: '', noise: 0.3}")
+    config = Path("runs/dynamics/config.yaml")
+    config.write_text(config.read_text().replace("# config version: 2\n", ""))
+    for _ in range(2):
+        assert f"Resuming in {config.parent}:" in command(*words).err
 
 
 def test_one_file_is_split_whatever_its_name_and_what_never_moves_has_no_error(command):

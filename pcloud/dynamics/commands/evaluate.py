@@ -43,6 +43,7 @@ def rollout(model: DynamicsModel, options: Namespace, stem: Path) -> Summary:
         most=options.episodes,
         watch=watch,
         track=track,
+        up=up,
     )
     curves, animation, frames = Path(f"{stem}-curves.png"), Path(f"{stem}.gif"), Path(f"{stem}-frames")
     draw_horizon(result, curves)

@@ -9,7 +9,8 @@ import numpy as np
 from pcloud.core import Facts, Source, SteppedData, mix_seeds, track
 from pcloud.dynamics.datasets.windows import WindowAugmentation, Windows, measure_motion, stack_windows
 from pcloud.dynamics.geometry import ParticleSettings
-from pcloud.errors import InputError, check_count, check_share
+from pcloud.dynamics.plausibility import check_not_wrapped
+from pcloud.errors import InputError, check_count, check_share, error_context
 from pcloud.io.episodes import DRIVEN, FREE, STATIC, Episode, Episodes
 from pcloud.io.paths import expanded
 
@@ -154,10 +155,10 @@ class EpisodeData(SequenceData):
     def _read(self, episodes: Episodes, row: int, most: int | None) -> Episode:
         episode = episodes.read(row)
         free = np.flatnonzero(episode.kinds == FREE)
-        if len(free) == 0:
-            raise InputError(
-                f"{episodes.path}, episode {episodes.names[row]}: no particle is free; remove it"
-            )
+        with error_context(f"{episodes.path}, episode {episodes.names[row]}"):
+            if len(free) == 0:
+                raise InputError("no particle is free; remove it")
+            check_not_wrapped(episodes, episode)
         if most is None or most >= len(episode.kinds):
             return episode
         lots = np.random.default_rng(row).random(len(episode.kinds))

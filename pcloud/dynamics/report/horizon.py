@@ -17,6 +17,8 @@ LINES: dict[str, dict[str, Any]] = {
     "model": {"color": "tab:blue"},
     "nothing_moves": {"color": "grey", "linestyle": "--"},
     "constant_velocity": {"color": "tab:orange", "linestyle": ":"},
+    "touch_rule": {"color": "tab:green", "linestyle": "-."},
+    "interpolation": {"color": "tab:purple", "linestyle": (0, (5, 1))},
 }
 
 

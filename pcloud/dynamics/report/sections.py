@@ -72,11 +72,10 @@ def headline(summary: Summary) -> str:
     if not summary["particles"]["free"]:
         return f"No particle is free, so there is nothing to score: {task(summary)}."
     measure, who = ("moved_error", "that moved") if summary["particles"]["moved"] else ("error", "")
-    model, resting, coasting = (_cell(summary, measure, method, "last_step") for method in METHODS)
-    return (
-        f"Error of the free particles {who}".rstrip() + f" after {task(summary)}: {model} "
-        f"(nothing moves {resting}, constant velocity {coasting})."
-    )
+    cells = {method: _cell(summary, measure, method, "last_step") for method in METHODS}
+    baselines = ", ".join(f"{method.replace('_', ' ')} {cells[method]}" for method in METHODS[1:])
+    subject = f"Error of the free particles {who}".rstrip()
+    return f"{subject} after {task(summary)}: {cells['model']} ({baselines})."
 
 
 def remarks(summary: Summary) -> list[str]:

@@ -4,6 +4,8 @@ import json
 import os
 from pathlib import Path
 
+import numpy as np
+
 from pcloud.errors import InputError, check_choice
 from pcloud.io.episodes.gns import GnsEpisodes
 from pcloud.io.episodes.hdf5 import Hdf5Episodes
@@ -49,7 +51,10 @@ def open_episodes(path: str | os.PathLike[str], split: str = "train") -> Episode
         raise InputError(f"{path}: no such file or folder; check the path")
     if path.suffix.lower() not in READERS:
         raise InputError(f"{path}: not a file of episodes; name a .h5 or .npz file, or their folder")
-    return READERS[path.suffix.lower()](path, _frame_time(path.with_name(METADATA)))
+    dt, periodic = _metadata(path.with_name(METADATA))
+    episodes = READERS[path.suffix.lower()](path, dt)
+    episodes.periodic = periodic
+    return episodes
 
 
 def _split_files(folder: Path) -> dict[str, Path]:
@@ -58,17 +63,20 @@ def _split_files(folder: Path) -> dict[str, Path]:
     return {file.stem: file for file in files if file.is_file()}
 
 
-def _frame_time(path: Path) -> float | None:
-    """LagrangeBench's `dt` is its solver's, which stores every `write_every`-th step."""
+def _metadata(path: Path) -> tuple[float | None, tuple[int, ...]]:
+    """The seconds between frames, and the periodic axes.
+
+    LagrangeBench's `dt` is its solver's, which stores every `write_every`-th step.
+    """
     if not path.is_file():
-        return None
+        return None, ()
     try:
         metadata = json.loads(path.read_bytes())
-        if metadata.get("dt") is None:
-            return None
-        dt = float(metadata["dt"]) * float(metadata.get("write_every", 1))
+        wrapping = np.flatnonzero(metadata.get("periodic_boundary_conditions"))
+        dt = metadata.get("dt")
+        dt = None if dt is None else float(dt) * float(metadata.get("write_every", 1))
     except (AttributeError, TypeError, ValueError) as error:
         raise InputError(f"{path}: not a JSON object with numbers ({error}); mend or remove it") from error
-    if not 0 < dt < float("inf"):
+    if dt is not None and not 0 < dt < float("inf"):
         raise InputError(f"{path}: dt is {dt}; give the seconds between frames, or leave it out")
-    return dt
+    return dt, tuple(wrapping.tolist())

@@ -17,7 +17,13 @@ DAMAGE = (OSError, KeyError, *npz.DAMAGE)
 
 
 class Episodes(ABC):
-    """The episodes of one file, read on demand. It may be handed to forked or spawned workers."""
+    """The episodes of one file, read on demand. It may be handed to forked or spawned workers.
+
+    Attributes:
+        periodic: the axes along which its metadata declares periodic boundaries, from 0.
+    """
+
+    periodic: tuple[int, ...] = ()
 
     def __init__(self, path: Path, dt: float | None) -> None:
         self.path = path.absolute()

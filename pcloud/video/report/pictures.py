@@ -18,6 +18,7 @@ VIDEO_LINES: dict[str, dict[str, Any]] = {
     "frozen": {**LINES["nothing_moves"], "marker": "."},
     "robot_only": {"color": "tab:green", "linestyle": "-.", "marker": "."},
     "other_actions": {"color": "tab:orange", "linestyle": ":", "marker": "."},
+    "flat": {**LINES["interpolation"], "marker": "."},
 }
 SIDE = 256  # the least width of a panel, in pixels. It is less than twice that.
 GAP = 4

@@ -16,6 +16,7 @@ NAMES = {
     "frozen": "frozen frame",
     "robot_only": "robot only",
     "other_actions": "other actions",
+    "flat": "flat colour",
 }
 
 
@@ -70,14 +71,16 @@ def episode_table(summary: Summary) -> Table:
 
 
 def headline(summary: Summary) -> str:
-    """SSIM, and PSNR on the changed pixels, beside the frozen frame's."""
+    """SSIM on the whole image and on the changed pixels, beside the simplest baselines'."""
     if summary["diverged"]:
         return f"The model DIVERGED in {len(summary['diverged']):,} of its rollouts: {task(summary)}."
     ssim, changed = (
-        f"{_cell(summary, measure, 'model')} (frozen frame {_cell(summary, measure, 'frozen')})"
-        for measure in ("ssim", "changed_psnr")
+        "{} (frozen frame {}, flat colour {})".format(
+            *(_cell(summary, measure, method) for method in ("model", "frozen", "flat"))
+        )
+        for measure in ("ssim", "changed_ssim")
     )
-    changed = f", and PSNR on changed pixels {changed}" if any(summary["changed_pixels"]) else ""
+    changed = f", and on changed pixels {changed}" if any(summary["changed_pixels"]) else ""
     return f"Over {task(summary)}: SSIM {ssim}{changed}."
 
 

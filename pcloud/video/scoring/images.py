@@ -1,4 +1,4 @@
-"""SSIM and PSNR against horizon, for a visual model and three baselines."""
+"""SSIM and PSNR against horizon, for a visual model and its baselines."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ from pcloud.video.scoring.other_actions import borrow_motion
 from pcloud.video.scoring.rollout import Forecast, VideoRollout, VisualDynamics, forecast
 from pcloud.video.scoring.similarity import REACH, inside, psnr, squared_error, ssim_map
 
-METHODS = ("model", "frozen", "robot_only", "other_actions")
+METHODS = ("model", "frozen", "robot_only", "other_actions", "flat")
 MEASURES = ("ssim", "psnr", "changed_ssim", "changed_psnr")
 STEPS = 10
 
@@ -150,10 +150,12 @@ def _forecasts(
         raise InputError(f"its images are {width} x {height}, and SSIM needs {2 * REACH + 1} pixels each way")
     script = truth.robot[1:]
     cameras = (truth.poses[1:], truth.intrinsics)
+    flat = truth.colors[0].mean(axis=(1, 2), keepdims=True).round().astype(truth.colors.dtype)
     found = {
         "model": forecast(model, past, script, *cameras, track=track),
         "frozen": Forecast(np.broadcast_to(truth.colors[0], truth.colors[1:].shape)),
         "robot_only": forecast(model, past, script, *cameras, still=True, track=track),
+        "flat": Forecast(np.broadcast_to(flat, truth.colors[1:].shape)),
     }
     if other is not None:
         borrowed = borrow_motion(truth.robot, other)

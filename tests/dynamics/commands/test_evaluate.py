@@ -48,7 +48,7 @@ def test_table_for_a_split_that_is_shorter_than_the_horizon(command):
     write_episodes("slides/valid.h5", [sliding(5, 0.1), sliding(4, 0.1)])
     printed = command(*ROLLOUT, "--split", "validation", "--moved", 5, "--out", "out")
     rows = [" ".join(line.split()) for line in printed.out.splitlines()]
-    assert "error, moved 0 last step none none none" in rows
+    assert "error, moved 0 last step none none none none none" in rows
     assert "Left out: 1 episode of fewer than 5 frames." in rows
     assert "No particle moved by 5" in printed.out and "nothing moves 0.2," in printed.out
     assert "Taking 2 steps" in printed.err and Path("out/rollout-valid.gif").is_file()
