@@ -11,7 +11,7 @@ from pcloud.core.loading import MODEL_FILE
 
 # Each replaced model, with the settings that its earlier weights brought and its present ones do not.
 RETRAINED: dict[str, list[str]] = {
-    "modelnet40": [],
+    "modelnet40": ["--data.geometry.tolerance=5e-05"],
     "modelnet40-invariant": ["--data.geometry.centres=[64]"],
 }
 
