@@ -14,7 +14,7 @@ AROUND = 8  # neighbours of a column
 KERB = 0.3  # metres of rise that one can walk up, and
 GRADIENT = 0.1  # so many more for each metre of the way
 LONGEST = 5.0  # metres between neighbours; across a wider gap a wall may hide
-OPEN = 0.12  # the least share of its edge along which a terrace meets the ground; the rest drops away
+OPEN = 0.3  # the least share of its edge along which a terrace meets the ground; the rest drops away
 SIZE = 0.25  # of that ground, at least, against the terrace
 
 
