@@ -156,7 +156,7 @@ def test_parts_without_names_are_not_matched_to_a_parents_by_id():
 def test_a_run_resumes_after_the_shipped_weights_that_it_began_on_are_replaced(command, init, centres):
     write_classes("ab")
     train = ["train", f"--init={init}", "--data.root=data", "--trainer.max_epochs=1"]
-    command(*train, f"--data.geometry.centres=[{centres}]")
+    command(*train, f"--data.geometry.centres=[{centres}]", "--data.geometry.tolerance=5e-05")  # as they were
     config = Path("runs/classify/config.yaml")
     config.write_text("# training data: 0123456789abcdef\n" + config.read_text().partition("\n")[2])
     for again in (
