@@ -1,5 +1,5 @@
 # The shipped `modelnet40-invariant`: its whole prediction is unchanged by rotation, translation,
-# scale and point order. The model's card gives the flags of a second stage.
+# scale and point order. The model's card gives the flags of its later stages.
 seed_everything: 0
 trainer:
   max_epochs: 40
