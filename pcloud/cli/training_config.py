@@ -100,7 +100,8 @@ class TrainingCli(LightningCLI):
 
     def _own_runs(self) -> list[Path]:
         """The configs of the runs that this command may resume."""
-        return [expanded(self.config.out) / CONFIG] if self.config.out else _runs_on(self.config.data.root)
+        out = self.config.out
+        return [expanded(out) / CONFIG] if out else _runs_on(self.config.data.get("root"))
 
     def _brought(self, tuning: FineTuning, before: list[str]) -> list[str]:
         """The flags that go after the last config, which ends `before`."""
