@@ -28,13 +28,19 @@ def rescan():
 
 
 @pytest.fixture
-def site(tmp_path):
-    """A folder of installed packages."""
+def site(tmp_path, monkeypatch):
+    """A folder of installed packages.
+
+    It shares the test's patch: a second one would restore a path that holds the folder, and later tests'
+    worker processes would find its plugins.
+    """
     (folder := tmp_path / "site").mkdir()
-    with pytest.MonkeyPatch.context() as patch:
-        patch.syspath_prepend(folder)
-        yield folder
+    before = sys.path.copy()
+    monkeypatch.syspath_prepend(folder)
+    yield folder
+    monkeypatch.undo()
     rescan()
+    assert sys.path == before
 
 
 def register(site, group, name, target):
