@@ -1,4 +1,4 @@
-"""`pcloud simulate`: record MuJoCo episodes as particles and RGB-D. This file does not import torch."""
+"""`pcloud simulate`: record simulated episodes as particles and RGB-D. This file does not import torch."""
 
 import signal
 import time
@@ -26,6 +26,12 @@ def _parser() -> Parser:
     parser.add_argument("--particles", type=count, default=32768, help="in each episode (default: 32768)")
     parser.add_argument("--seed", type=int, default=0, help="each split draws its own episodes (default: 0)")
     parser.add_argument("--scene", metavar="XML", help="an MJCF file (default: two arms over a table)")
+    parser.add_argument(
+        "--material", choices=("sand", "dough"), help="tools at work on it; --particles counts its own"
+    )
+    parser.add_argument(
+        "--varied", action="store_true", help="a tabletop with drops, stacks, textures and other fingers"
+    )
     parser.add_argument("--cameras", type=int, default=0, help="also record RGB-D from so many (default: 0)")
     parser.add_argument("--image-size", type=count, metavar="PIXELS", help="width and height (default: 128)")
     parser.add_argument("--workers", type=count, help="threads (default: one per core, at most 8)")
@@ -51,7 +57,13 @@ def run(arguments: list[str]) -> int:
         {"image_size": options.image_size} if options.image_size else {}
     )
     simulation = Simulation(
-        options.split, particles=options.particles, seed=options.seed, scene=options.scene, **filming
+        options.split,
+        particles=options.particles,
+        seed=options.seed,
+        scene=options.scene,
+        material=options.material,
+        varied=options.varied,
+        **filming,
     )
     try:
         recorded = simulation.record(

@@ -12,6 +12,7 @@ from pcloud.sim import shapes
 from pcloud.sim.engine import mujoco
 from pcloud.sim.particles import HIDDEN_GROUP
 from pcloud.sim.roles import body_kinds
+from pcloud.sim.textures import Textures
 
 FAN = np.radians(28)  # the outermost cameras stand this far to each side of the front, which is -y
 ELEVATION = np.radians(45)
@@ -48,6 +49,7 @@ class Cameras:
         *,
         target: ArrayLike = (0, 0, 0),
         distance: float = 0.75,
+        textures: Textures | None = None,
     ) -> None:
         check_counts("", cameras=count, size=size)
         jitter = np.zeros((3, count)) if rng is None else rng.uniform(-1, 1, (3, count))
@@ -73,6 +75,7 @@ class Cameras:
         colors = np.array([*(shapes.rgba(model, *look) for look in looks), np.zeros(4)])
         kinds = np.r_[body_kinds(model)[model.geom_bodyid], np.full(model.nflex, FREE), STATIC]
         self._model = model
+        self._textures = textures
         self._colors = colors[:, :3]
         self._kinds = kinds.astype(np.uint8)
         self._flexes = np.flatnonzero((model.flex_group < HIDDEN_GROUP) & (colors[model.ngeom : -1, 3] > 0))
@@ -96,7 +99,16 @@ class Cameras:
                         ranges[pixel] = distance
                         normals[pixel] = normal
         shades = AMBIENT + (1 - AMBIENT) * (normals @ LIGHT).clip(0, 1)
-        colors = np.rint(255 * shades[..., None] * self._colors[hits]).astype(np.uint8)
+        paints = self._colors[hits]
+        if self._textures is not None:
+            loose = (self._kinds[hits] == FREE) & (hits < self._model.ngeom)
+            places = (self.poses[:, None, None, :3, 3] + ranges[..., None] * self._rays)[loose]
+            geoms = hits[loose]
+            local = np.einsum(
+                "nd,nde->ne", places - data.geom_xpos[geoms], data.geom_xmat[geoms].reshape(-1, 3, 3)
+            )
+            paints[loose] = self._textures.paint(paints[loose], geoms, local)
+        colors = np.rint(255 * shades[..., None] * paints).astype(np.uint8)
         return Shot(colors, (ranges.clip(min=0) * self._cosines).astype(np.float32), self._kinds[hits])
 
 

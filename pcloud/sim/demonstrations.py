@@ -1,4 +1,4 @@
-"""Scripted gripper paths that push, topple, carry and drag what is on the table."""
+"""Scripted gripper paths that push, topple, carry, drop and drag what is on the table."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -80,12 +80,36 @@ def topple(objects: Sequence[SceneObject], rope: Rope, rng: np.random.Generator)
 
 def carry(objects: Sequence[SceneObject], rope: Rope, rng: np.random.Generator) -> Move:
     """Grasp a small object, lift it, turn it and set it down elsewhere."""
+    return _carried(objects, rng)
+
+
+def drop(objects: Sequence[SceneObject], rope: Rope, rng: np.random.Generator) -> Move:
+    """Carry an object, and let go of it in the air."""
+    return _carried(objects, rng, high=rng.uniform(0.02, 0.14))
+
+
+def fumble(objects: Sequence[SceneObject], rope: Rope, rng: np.random.Generator) -> Move:
+    """Try to carry an object with fingers that close too little, or off its middle."""
+    if rng.random() < 0.5:
+        return _carried(objects, rng, slack=rng.uniform(0.007, 0.025))
+    return _carried(objects, rng, aside=rng.uniform(0.015, 0.05))
+
+
+def _carried(
+    objects: Sequence[SceneObject],
+    rng: np.random.Generator,
+    high: float = 0,
+    slack: float = 0,
+    aside: float = 0,
+) -> Move:
     obj = _pick(objects, ("block", "can", "ball"), rng)
     yaw = _nearest(rng.uniform(-np.pi, np.pi) if obj.shape in ROUND else obj.yaw)
     end = obj.place + _towards(rng.uniform(-np.pi, np.pi)) * rng.uniform(0.08, 0.15)
     turn = rng.choice([-1, 1]) * rng.uniform(0.7, 1.3)
     width = 2 * obj.size[1]
-    path = _fetch(obj.place, end, yaw, turn, width, TOUCH, rng.uniform(0.04, 0.08), rng)
+    start = obj.place + aside * _towards(yaw)
+    lift = obj.lift + max(high, rng.uniform(0.04, 0.08))
+    path = _fetch(start, end, yaw, turn, width + slack, obj.lift + TOUCH, lift, rng, high)
     return Move(obj, path, _lane(obj.place, end, max(obj.radius, width / 2 + 0.026) + 0.004))
 
 
@@ -130,16 +154,18 @@ PAIRS: tuple[tuple[Skill, Skill], ...] = (
     (sweep, topple),
     (carry, push),
 )
+VARIED_PAIRS = (*PAIRS, (drop, push), (fumble, topple), (drop, sweep), (drag, fumble), (carry, topple))
 
 
 def demonstrate(
-    objects: Sequence[SceneObject], rope: Rope, number: int, rng: np.random.Generator
+    objects: Sequence[SceneObject], rope: Rope, number: int, rng: np.random.Generator, varied: bool = False
 ) -> np.ndarray:
     """(FRAMES, 2, 5) commands for the `number`-th pair of skills.
 
     A skill for which the layout has no room gives way to another. An arm with nothing to do waits aside.
     """
-    first, second = PAIRS[number % len(PAIRS)]
+    pairs = VARIED_PAIRS if varied else PAIRS
+    first, second = pairs[number % len(pairs)]
     alone = None
     for wanted in ((first, second), (first, push), (carry, push), (drag, push), (push, push)):
         leads, follows = (_feasible(skill, objects, rope, rng) for skill in wanted)
@@ -160,7 +186,7 @@ def _feasible(
     discs = [(rope, *node, rope.radius) for node in rope.nodes] + [(t, *t.place, t.radius) for t in objects]
     moves = []
     for move in (skill(objects, rope, rng) for _ in range(TRIES)):
-        others = np.array([disc for owner, *disc in discs if owner is not move.target])
+        others = np.array([disc for owner, *disc in discs if not _touch(owner, move.target)])
         clear = cdist(move.room[:, :2], others[:, :2]) > move.room[:, 2:] + others[:, 2]
         if clear.all() and (np.abs(move.room[:, :2]) < EDGE).all():
             moves.append(move)
@@ -169,11 +195,18 @@ def _feasible(
     return moves
 
 
+def _touch(one: SceneObject | Rope, other: SceneObject | Rope) -> bool:
+    """What touches a skill's target is not in its way, and so gets pushed along."""
+    return one is other or (
+        isinstance(one, SceneObject) and isinstance(other, SceneObject) and one.group == other.group
+    )
+
+
 def _together(one: Move, other: Move) -> np.ndarray | None:
     left, right = sorted((one, other), key=lambda move: move.path[:, 0].mean())
     crossing = (right.path[:, 0] - left.path[:, 0]).min() < APART
     if (
-        one.target is other.target
+        _touch(one.target, other.target)
         or crossing
         or cdist(one.room[:, :2], other.room[:, :2]).min() < APART * 0.8
     ):
@@ -190,21 +223,23 @@ def _fetch(
     low: float,
     lift: float,
     rng: np.random.Generator,
+    above: float = 0,
 ) -> np.ndarray:
+    """The fingers open that far `above` the height at which they closed."""
     wide = width + 0.026
     tight = width - SQUEEZE
     down = rng.integers(5, 9)
-    there = rng.integers(24, 29)
+    there = rng.integers(24, 29) - (5 if above else 0)
     return _through(
-        (0, start, rng.uniform(0.06, 0.1), yaw, wide),
+        (0, start, max(low + 0.05, rng.uniform(0.06, 0.1)), yaw, wide),
         (down, start, low, yaw, wide),
         (down + 3, start, low, yaw, tight),
         (down + 4, start, low, yaw, tight),
         (down + 9, start + 0.1 * (end - start), lift, yaw + 0.1 * turn, tight),
         (there, end, lift, yaw + turn, tight),
-        (there + 5, end, low, yaw + turn, tight),
-        (there + 8, end, low, yaw + turn, wide),
-        (there + 15, end, 0.09, yaw + turn, wide),
+        (there + 5, end, low + above, yaw + turn, tight),
+        (there + 8, end, low + above, yaw + turn, wide),
+        (there + 15, end, 0.09 + above, yaw + turn, wide),
     )
 
 

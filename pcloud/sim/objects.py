@@ -25,6 +25,9 @@ class SceneObject:
     size: np.ndarray  # (3,): half its length, width and height
     place: np.ndarray  # (2,)
     yaw: float
+    lift: float = 0.0  # the height of what it stands on
+    group: int = 0  # the same for objects that touch
+    color: tuple[float, ...] = (0.5, 0.5, 0.5, 1)
 
     @property
     def radius(self) -> float:
@@ -38,10 +41,11 @@ class Rope:
 
     nodes: np.ndarray  # (LINKS + 1, 2)
     radius: float
+    color: tuple[float, ...] = (0.5, 0.5, 0.5, 1)
 
 
-def furnish(spec: mujoco.MjSpec, rng: np.random.Generator) -> tuple[list[SceneObject], Rope]:
-    """Add a rope and four or five objects, of which one is tall and one fits between the fingers."""
+def lay_out(rng: np.random.Generator) -> tuple[list[SceneObject], Rope]:
+    """A rope and four or five objects, of which one is tall and one fits between the fingers."""
     shapes = [rng.choice(["tower", "bottle"], p=[0.7, 0.3]), rng.choice(["block", "can"], p=[0.7, 0.3])]
     shapes += list(rng.choice(LOW, rng.integers(2, 4), replace=False))
     rope = _lay_rope(rng)
@@ -54,12 +58,17 @@ def furnish(spec: mujoco.MjSpec, rng: np.random.Generator) -> tuple[list[SceneOb
         room = (cdist(places, taken[:, :2]) > taken[:, 2] + obj.radius + GAP).all(1)
         if not room.any():  # only the last objects can find the table full
             break
-        obj = replace(obj, place=places[room.argmax()])
+        obj = replace(obj, place=places[room.argmax()], group=number, color=_color(rng))
         taken = np.vstack([taken, [*obj.place, obj.radius]])
         objects.append(obj)
-        _add_thing(spec, obj, _color(rng))
-    _add_rope(spec, rope, _color(rng))
-    return objects, rope
+    return objects, replace(rope, color=_color(rng))
+
+
+def furnish(spec: mujoco.MjSpec, objects: list[SceneObject], rope: Rope) -> None:
+    """Add a layout to a scene."""
+    for obj in objects:
+        _add_object(spec, obj)
+    _add_rope(spec, rope)
 
 
 def _size(shape: str, rng: np.random.Generator) -> np.ndarray:
@@ -77,17 +86,18 @@ def _size(shape: str, rng: np.random.Generator) -> np.ndarray:
     return size[[0, 0, 0 if shape == "ball" else 2]] if shape in ROUND else size
 
 
-def _color(rng: np.random.Generator) -> list[float]:
-    return [*colorsys.hsv_to_rgb(rng.random(), rng.uniform(0.55, 0.95), rng.uniform(0.6, 0.95)), 1]
+def _color(rng: np.random.Generator) -> tuple[float, ...]:
+    return (*colorsys.hsv_to_rgb(rng.random(), rng.uniform(0.55, 0.95), rng.uniform(0.6, 0.95)), 1)
 
 
 def _turned(yaw: float) -> list[float]:
     return [np.cos(yaw / 2), 0, 0, np.sin(yaw / 2)]
 
 
-def _add_thing(spec: mujoco.MjSpec, obj: SceneObject, color: list[float]) -> None:
+def _add_object(spec: mujoco.MjSpec, obj: SceneObject) -> None:
+    color = obj.color
     length, width, height = obj.size
-    body = spec.worldbody.add_body(name=obj.name, pos=[*obj.place, height], quat=_turned(obj.yaw))
+    body = spec.worldbody.add_body(name=obj.name, pos=[*obj.place, obj.lift + height], quat=_turned(obj.yaw))
     body.add_freejoint()
     if obj.shape in ROUND:
         shape = Shape.mjGEOM_SPHERE if obj.shape == "ball" else Shape.mjGEOM_CYLINDER
@@ -113,7 +123,7 @@ def _lay_rope(rng: np.random.Generator) -> Rope:
             return Rope(nodes, radius)
 
 
-def _add_rope(spec: mujoco.MjSpec, rope: Rope, color: list[float]) -> None:
+def _add_rope(spec: mujoco.MjSpec, rope: Rope) -> None:
     style = spec.find_default("rope")
     steps = np.diff(rope.nodes, axis=0)
     bends = np.diff(np.unwrap(np.arctan2(steps[:, 1], steps[:, 0])), prepend=0)
@@ -125,4 +135,4 @@ def _add_rope(spec: mujoco.MjSpec, rope: Rope, color: list[float]) -> None:
             body = body.add_body(pos=[link, 0, 0], quat=_turned(bend))
             body.add_joint(style, axis=[0, 1, 0])
             body.add_joint(style, axis=[0, 0, 1], ref=bend)
-        body.add_geom(style, fromto=[0, 0, 0, link, 0, 0], size=[rope.radius, 0, 0], rgba=color)
+        body.add_geom(style, fromto=[0, 0, 0, link, 0, 0], size=[rope.radius, 0, 0], rgba=rope.color)

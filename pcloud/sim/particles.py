@@ -9,6 +9,7 @@ from pcloud.io.episodes import DRIVEN, FREE, STATIC
 from pcloud.sim import shapes
 from pcloud.sim.engine import mujoco
 from pcloud.sim.roles import gripper_bodies
+from pcloud.sim.textures import Textures
 
 # Kind, whether on a gripper, and share. By area alone the table would take nearly every particle.
 SHARES = ((FREE, False, 0.5), (STATIC, False, 0.34), (DRIVEN, True, 0.13), (DRIVEN, False, 0.03))
@@ -53,6 +54,7 @@ class Particles:
         rng: np.random.Generator,
         *,
         flexes: bool = True,
+        textures: Textures | None = None,
     ) -> None:
         check_count("particles", count)
         surfaces = _rigid_surfaces(model, kinds) + (_soft_surfaces(model, data) if flexes else [])
@@ -76,6 +78,10 @@ class Particles:
         self.kinds = np.repeat([patch.kind for patch in self._patches], sizes)
         self.bodies = np.repeat([patch.body for patch in self._patches], sizes)
         self.colors = np.repeat([patch.color for patch in self._patches], sizes, axis=0)
+        if textures is not None:
+            geoms = np.repeat([patch.geom for patch in self._patches], sizes)
+            local = np.concatenate([patch.local for patch in self._patches])
+            self.colors = textures.paint(self.colors, geoms, local)
 
     def positions(self, data: mujoco.MjData, kind: int | None = None) -> np.ndarray:
         """(n, 3) of all particles, or those of one kind, as `data` was last posed."""

@@ -6,11 +6,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pcloud.errors import InputError
-from pcloud.io.episodes import DRIVEN
+from pcloud.io.episodes import DRIVEN, FREE
 from pcloud.sim.engine import FRAME_TIME, SCENES, check_stable, mujoco
-from pcloud.sim.objects import furnish
+from pcloud.sim.objects import furnish, lay_out
 from pcloud.sim.particles import Particles
 from pcloud.sim.roles import body_kinds
+from pcloud.sim.textures import Textures
+from pcloud.sim.variety import rearranged, vary_physics
 
 # A command has a row for each arm, left then right: the fingertips' x, y and z, their yaw, their opening.
 HOME = np.array([[-0.2, 0, 0.16, 0, 0], [0.2, 0, 0.16, 0, 0]])
@@ -25,20 +27,29 @@ class Tabletop:
     """Two arms over a table with objects and a rope, seen as particles. Lengths are in metres, with z up.
 
     After `reset`, `kinds`, `colors` and `bodies` describe the particles, `objects` and `rope` the layout,
-    and `command` the grippers. `model` and `data` are MuJoCo's.
+    and `command` the grippers. `model` and `data` are MuJoCo's. A `varied` scene has objects that touch
+    or are stacked, `textures`, and other fingers, frictions and masses.
     """
 
     dt = FRAME_TIME
 
-    def __init__(self, particles: int = 32768, seed: int | Sequence[int] = 0) -> None:
+    def __init__(
+        self, particles: int = 32768, seed: int | Sequence[int] = 0, *, varied: bool = False
+    ) -> None:
         self._count = particles
+        self._varied = varied
         self.reset(seed)
 
     def reset(self, seed: int | Sequence[int]) -> np.ndarray:
         """Lay out a new scene, which the number of particles does not affect, and return `positions()`."""
-        layout, sampling = np.random.default_rng(seed).spawn(2)
+        layout, sampling, variety = np.random.default_rng(seed).spawn(3)
         spec = mujoco.MjSpec.from_file(str(SCENES / "tabletop.xml"))
-        self.objects, self.rope = furnish(spec, layout)
+        self.objects, self.rope = lay_out(layout)
+        if self._varied:
+            self.objects = rearranged(self.objects, self.rope, variety)
+        furnish(spec, self.objects, self.rope)
+        if self._varied:
+            vary_physics(spec, variety)
         self.things = self.objects  # its released name
         self.model = model = spec.compile()
         self.data, self._preview = mujoco.MjData(model), mujoco.MjData(model)
@@ -48,7 +59,10 @@ class Tabletop:
         self.place(HOME)
         for _ in range(SETTLING_FRAMES):
             self._advance(HOME)
-        self._particles = Particles(model, self.data, body_kinds(model), self._count, sampling)
+        kinds = body_kinds(model)
+        loose = np.flatnonzero(kinds[model.geom_bodyid] == FREE)
+        self.textures = Textures(model, loose, variety) if self._varied else None
+        self._particles = Particles(model, self.data, kinds, self._count, sampling, textures=self.textures)
         self.kinds = self._particles.kinds
         self.colors = self._particles.colors
         self.bodies = self._particles.bodies
@@ -69,6 +83,20 @@ class Tabletop:
         self.data.qpos[self._addresses] = self.data.ctrl[:] = self._joints(self.command)
         self.data.qvel[self.model.jnt_dofadr[self.model.actuator_trnid[:, 0]]] = 0
         mujoco.mj_forward(self.model, self.data)
+
+    def hold(self, name: str, height: float, tilt: ArrayLike = (0, 0, 0)) -> None:
+        """Raise an object by that much, turn it by a rotation vector, and let it hang until `release`."""
+        body = self.model.body(name)
+        pose = self.data.joint(body.jntadr[0])
+        pose.qpos[2] += height
+        pose.qvel[:] = 0
+        mujoco.mju_quatIntegrate(pose.qpos[3:], np.asarray(tilt, float), 1)
+        self.data.xfrc_applied[body.id, :3] = -body.mass * self.model.opt.gravity
+        mujoco.mj_forward(self.model, self.data)
+
+    def release(self) -> None:
+        """Let fall what `hold` holds."""
+        self.data.xfrc_applied[:] = 0
 
     def driven(self, commands: ArrayLike) -> np.ndarray:
         """Where commands would put the D driven particles if nothing were in the way. Nothing is stepped.

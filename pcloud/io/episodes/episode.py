@@ -26,6 +26,7 @@ class Episode:
     bodies: np.ndarray | None = None  # (N,): the same id for all particles of one object
     actions: np.ndarray | None = None  # (T, ...): row t is the command that led to frame t
     dt: float | None = None  # seconds between frames
+    materials: np.ndarray | None = None  # (N,): the same id for all free particles of one material
 
     def __post_init__(self) -> None:
         positions = np.asarray(self.positions)
@@ -45,6 +46,8 @@ class Episode:
                 raise InputError("some colors are outside 0..1; divide bytes by 255")
         if self.bodies is not None:
             self.bodies = _shaped("bodies", self.bodies, (count,)).astype(np.int64)
+        if self.materials is not None:
+            self.materials = whole_ids("materials", self.materials, count)
         if self.actions is not None:
             self.actions = _shaped("actions", self.actions, (frames, *np.shape(self.actions)[1:]))
         if self.dt is not None and not 0 < self.dt < np.inf:
@@ -58,6 +61,14 @@ def check_positions(shape: tuple[int, ...], dtype: np.dtype) -> None:
     """Refuse an array that cannot be an episode's positions, without reading it."""
     if len(shape) != 3 or shape[2] not in (2, 3) or 0 in shape or dtype.kind not in "fiu":
         raise InputError(f"positions are {shape} of {dtype}; give numbers as (frames, particles, 2 or 3)")
+
+
+def whole_ids(name: str, values: np.ndarray, count: int) -> np.ndarray:
+    """A whole number for each of `count` particles."""
+    values = _shaped(name, values, (count,))
+    if not (np.isfinite(values).all() and np.array_equal(values, values.astype(np.int64))):
+        raise InputError(f"some {name} are not whole numbers; give each particle an id")
+    return values.astype(np.int64)
 
 
 def _shaped(name: str, values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

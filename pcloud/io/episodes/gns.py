@@ -50,11 +50,14 @@ Array = Member | np.ndarray
 
 
 class GnsEpisodes(Episodes):
-    """A kinematic particle is static if it never moves, and else driven. All others are free."""
+    """A kinematic particle is static if it never moves, and else driven. All others are free.
+
+    A particle's type is its material.
+    """
 
     def __init__(self, path: Path, dt: float | None = None) -> None:
         super().__init__(path, dt)
-        self._kinds: dict[str, np.ndarray] = {}
+        self._types: dict[str, tuple[np.ndarray, np.ndarray]] = {}
         with self.error_context():
             self._arrays = _paired(_members(self.path))
             self.names = sorted(self._arrays, key=naturally)
@@ -82,9 +85,10 @@ class GnsEpisodes(Episodes):
 
     def _read(self, name: str, frames: slice) -> Episode:
         positions, types = self._arrays[name]
-        if name not in self._kinds:
-            self._kinds[name] = _kinds(positions, types)
-        return Episode(positions[frames], self._kinds[name], dt=self.dt)
+        if name not in self._types:
+            self._types[name] = _kinds_and_materials(positions, types)
+        kinds, materials = self._types[name]
+        return Episode(positions[frames], kinds, dt=self.dt, materials=materials)
 
 
 def _members(path: Path) -> dict[str, Array]:
@@ -146,13 +150,14 @@ def _run(name: str) -> str:
     return " ".join(numbers) if numbers else TYPES.sub("", POSITIONS.sub("", name))
 
 
-def _kinds(positions: Array, types: Array) -> np.ndarray:
+def _kinds_and_materials(positions: Array, types: Array) -> tuple[np.ndarray, np.ndarray]:
     count = positions.shape[1]
     if types.shape not in ((), (1,), (count,)):
         raise InputError(f"its particle types are {types.shape}; give one, or one for each of {count}")
-    kinematic = np.broadcast_to((types[:] if isinstance(types, Member) else types) == KINEMATIC, count)
+    materials = np.broadcast_to(types[:] if isinstance(types, Member) else types, count)
+    kinematic = materials == KINEMATIC
     kinds = np.full(count, FREE)
     if kinematic.any():
         paths = positions[:][:, kinematic]
         kinds[kinematic] = np.where((paths == paths[0]).all(axis=(0, 2)), STATIC, DRIVEN)
-    return kinds
+    return kinds, materials

@@ -58,6 +58,8 @@ class Hdf5Episodes(Episodes):
         types = group["particle_type"][()]
         rows = types != PADDING if (types == PADDING).any() else slice(None)
         colors = group["color"][()][rows] if "color" in group else None
+        named = types if (types > DRIVEN).any() else None  # other programs' types name materials too
+        materials = group["material"][()] if "material" in group else named
         return Episode(
             positions=group["position"][frames][:, rows],
             kinds=np.where(np.isin(types, (STATIC, DRIVEN)), types, FREE)[rows],
@@ -65,6 +67,7 @@ class Hdf5Episodes(Episodes):
             bodies=group["body"][()][rows] if "body" in group else None,
             actions=group["action"][frames] if "action" in group else None,
             dt=self.dt,
+            materials=None if materials is None else materials[rows],
         )
 
 
@@ -83,6 +86,8 @@ def store(group: h5py.Group, episode: Episode) -> None:
         group.create_dataset("color", data=np.round(255 * episode.colors).astype(np.uint8), **PACKED)
     if episode.bodies is not None:
         group.create_dataset("body", data=episode.bodies, **PACKED)
+    if episode.materials is not None:
+        group.create_dataset("material", data=episode.materials, **PACKED)
     if episode.actions is not None:
         group["action"] = episode.actions
 
@@ -94,7 +99,7 @@ def _shape(name: str, group: h5py.Group) -> tuple[int, int, int]:
     check_positions(group["position"].shape, group["position"].dtype)
     frames, count, axes = group["position"].shape
     check_points(count)
-    for key in ("particle_type", "color", "body"):
+    for key in ("particle_type", "color", "body", "material"):
         if key in group and (
             group[key].shape[:1] != (count,) or group[key].ndim != (2 if key == "color" else 1)
         ):

@@ -1,0 +1,1 @@
+"""Sand and dough under moving tools. It needs the extra `materials`."""
