@@ -12,7 +12,9 @@ from torch.nn.utils.rnn import pad_sequence
 from pcloud.errors import InputError, UnregisteredError, check_choice, check_count, check_counts
 from pcloud.nn.attention import ATTENTIONS, Attention
 from pcloud.nn.attention.base import AttentionOptions, DenseAttention, Heads
+from pcloud.nn.attention.linear import LinearAttention
 from pcloud.nn.context import Context
+from pcloud.nn.dense import fused, fuses
 from pcloud.nn.encoding import make_encoding
 from pcloud.nn.gated import GatedGcn
 from pcloud.nn.relations import Relations
@@ -90,6 +92,8 @@ class Block(nn.Module):
     def forward(
         self, tokens: Float[Tensor, "batch tokens width"], context: Context
     ) -> Float[Tensor, "batch tokens width"]:
+        if self._fuses(tokens):
+            return self._fused(tokens, context)
         normed = self.attention_norm(tokens)
         if self.local is not None:
             tokens = tokens + self.local(normed, context.get("edges"))
@@ -102,6 +106,27 @@ class Block(nn.Module):
             return by_rows(self._feed_forward, tokens.flatten(0, 1)).view(tokens.shape)
         return self._feed_forward(tokens)
 
+    def _fuses(self, tokens: Tensor) -> bool:
+        """Whether this is plain linear attention that predicts for very many narrow tokens."""
+        return (
+            isinstance(self.attention, LinearAttention)
+            and self.local is None
+            and self.encoding is None
+            and tokens.is_contiguous()
+            and fuses([self.project_in, *self.mlp], tokens.flatten(0, 1))
+        )
+
+    def _fused(self, tokens: Tensor, context: Context) -> Tensor:
+        rows = tokens.flatten(0, 1)
+        parts = fused([self.attention_norm, self.project_in], rows).unflatten(0, tokens.shape[:2])
+        queries, keys, values = map(self._by_heads, parts.split(self.parts, 2))
+        mixed = self._mix(queries, keys, values, context)
+        rows = fused([self.project_out], rearrange(mixed, "b h n d -> (b n) (h d)"), residual=rows)
+        return fused([self.mlp_norm, *self.mlp], rows, residual=rows).view_as(tokens)
+
+    def _by_heads(self, part: Tensor) -> Heads:
+        return rearrange(part, "b n (h d) -> b h n d", h=self.heads).contiguous()
+
     def _feed_forward(self, tokens: Tensor) -> Tensor:
         return tokens + self.mlp(self.mlp_norm(tokens))
 
@@ -110,9 +135,7 @@ class Block(nn.Module):
             parts = [linear(normed, weight) for weight in self.project_in.weight.split(self.parts)]
         else:
             parts = self.project_in(normed).split(self.parts, 2)
-        queries, keys, values = (
-            rearrange(part, "b n (h d) -> b h n d", h=self.heads).contiguous() for part in parts
-        )
+        queries, keys, values = map(self._by_heads, parts)
         if self.encoding is not None:
             queries, keys = self.encoding(queries, keys, context.get(self.encoding.reads))
         if self.relations is None:

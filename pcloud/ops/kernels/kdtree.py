@@ -232,3 +232,33 @@ def fade(
             indices[row, j] = ids[row, j]
             distances[row, j] = np.sqrt(squares[row, j])
             weights[row, j] = weight if weight >= floor else 0.0
+
+
+@njit(cache=True, nogil=True)
+def closest(tree: Tree, queries: np.ndarray, reach: float, out: np.ndarray) -> None:
+    """Fill `out` with the point nearest to each query, where one is within reach. Ties go to the lower."""
+    xyz, ids, boxes, ranges = tree
+    leaves = len(boxes) // 2
+    stack = np.empty(64, np.int64)
+    for query in range(len(queries)):
+        x, y, z = queries[query, 0], queries[query, 1], queries[query, 2]
+        limit, best = reach * reach, -1
+        stack[0], depth = 1, 1
+        while depth:
+            depth -= 1
+            node = stack[depth]
+            gap = _box_square(boxes, node, x, y, z)
+            while node < leaves and gap <= limit:
+                left = _box_square(boxes, 2 * node, x, y, z)
+                right = _box_square(boxes, 2 * node + 1, x, y, z)
+                stack[depth] = 2 * node + (left <= right)
+                depth += max(left, right) <= limit
+                node, gap = 2 * node + (left > right), min(left, right)
+            if gap > limit:
+                continue
+            for i in range(np.uint64(ranges[node, 0]), np.uint64(ranges[node, 1])):
+                dx, dy, dz = xyz[0, i] - x, xyz[1, i] - y, xyz[2, i] - z
+                square = dx * dx + dy * dy + dz * dz
+                if square < limit or (square == limit and ids[i] < best):
+                    limit, best = square, ids[i]
+        out[query] = best
