@@ -6,6 +6,7 @@ trainer:
   precision: 32
 data:
   name: episodes
+  materials: true
 model:
   optimisation:
     muon_rate: 0.005

@@ -4,11 +4,9 @@ from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
-import torch
 from scipy.spatial import KDTree
 
-from pcloud.dynamics.geometry import State
-from pcloud.dynamics.geometry.clusters import find_clusters
+from pcloud.dynamics.geometry.clusters import clusters_of
 
 GRIPPED = 0.6  # the mean of the unit vectors from its contacts to a gripped cluster's centroid is shorter
 HANDLES = 4  # driven particles that each free one follows: two at either end of a rope
@@ -23,7 +21,7 @@ def touch_rule(free: np.ndarray, driven: np.ndarray, contact: float, up: int = 2
         contact: the distance at which a driven particle touches.
         up: the vertical axis of a 3-D scene.
     """
-    clusters = _clusters(free, 2 * contact)
+    clusters = clusters_of(free, 2 * contact)
     horizontal = np.arange(free.shape[1]) != (up if free.shape[1] == 3 else -1)
     for before, after in pairwise(driven):
         distances, nearest = KDTree(before).query(free, distance_upper_bound=contact)
@@ -52,9 +50,3 @@ def interpolation(free: np.ndarray, driven: np.ndarray) -> Iterator[np.ndarray]:
     weights /= weights.sum(1, keepdims=True)
     for places in driven[1:]:
         yield free + np.einsum("nk,nkd->nd", weights, (places - driven[0])[handles])
-
-
-def _clusters(points: np.ndarray, reach: float) -> np.ndarray:
-    places = torch.from_numpy(np.pad(points - points[:1], ((0, 0), (0, 3 - points.shape[1]))))
-    state = State(places[None, None], torch.zeros(1, len(points)), places.new_zeros(1, len(points), 4))
-    return find_clusters(state, reach)[0].numpy()

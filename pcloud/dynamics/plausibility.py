@@ -5,7 +5,7 @@ from scipy.spatial import KDTree
 
 from pcloud.dynamics.geometry import Motion
 from pcloud.errors import InputError
-from pcloud.io.episodes import FREE, Episode, Episodes
+from pcloud.io.episodes import Episode, Episodes
 
 SAMPLE = 256  # particles whose neighbours are looked up
 FAR = 5.0  # a ratio to the training data's spacing or step that no model bridges
@@ -13,39 +13,35 @@ FINEST = 200.0  # particles along a voxel, for a model that pools them
 SCATTERED = 2.5  # neighbours were so many times as far apart a frame before
 
 
-def misfits(past: Episode, script: np.ndarray, motion: Motion, pooled: bool) -> list[str]:
-    """What the user should know of a rollout's frames and its (B, T, D, axes) script.
+def misfit(free: np.ndarray, script: np.ndarray, motion: Motion, pooled: bool) -> str | None:
+    """What the user should know of the free particles' last two frames and a (..., T, D, axes) script.
 
     `pooled` says that the model takes particles of any density that is finer than `motion.gap`.
     """
-    free = np.flatnonzero(past.kinds == FREE)
-    before, now = past.positions[-2:].astype(np.float64)
-    if len(free) > 1:
-        rows = free[:: -(-len(free) // SAMPLE)]
-        gaps, nearest = KDTree(now[free], balanced_tree=False).query(now[rows], [2])
+    before, now = free.astype(np.float64)
+    if len(now) > 1:
+        rows = np.arange(0, len(now), -(-len(now) // SAMPLE))
+        gaps, nearest = KDTree(now, balanced_tree=False, compact_nodes=False).query(now[rows], [2])
         spacing = np.median(gaps)
-        earlier = np.median(np.linalg.norm(before[rows] - before[free[nearest[:, 0]]], axis=1))
+        earlier = np.median(np.linalg.norm(before[rows] - before[nearest[:, 0]], axis=1))
         if spacing and earlier > SCATTERED * spacing:
-            return [
+            return (
                 "the history does not seem to be tracks: particles that are neighbours in its last frame lay "
                 "far apart in the one before. A row must stand for the same particle in every frame"
-            ]
+            )
         if spacing and not motion.gap / (FINEST if pooled else FAR) < spacing < FAR * motion.gap:
-            return [
+            return (
                 f"the particles lie {spacing:.2g} apart, and the model's tokens {motion.gap:.2g}. If they "
                 "are in another unit than its training data, such as millimetres for metres, convert them"
-            ]
-    steps = [
-        np.linalg.norm(now[free] - before[free], axis=1),
-        np.linalg.norm(np.diff(script, axis=1), axis=3),
-    ]
+            )
+    steps = [np.linalg.norm(now - before, axis=1), np.linalg.norm(np.diff(script, axis=-3), axis=-1)]
     step = max((float(np.median(lengths)) for lengths in steps if lengths.size), default=0.0)
     if step > 2 * FAR * motion.speed:
-        return [
+        return (
             f"the particles move {step:.2g} in a frame, and those of the training data {motion.speed:.2g}. "
             "Check their unit, and the time between frames"
-        ]
-    return []
+        )
+    return None
 
 
 def check_not_wrapped(episodes: object, episode: Episode) -> None:

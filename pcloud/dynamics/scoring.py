@@ -1,6 +1,7 @@
 """Roll a model out without showing it the answer, and score it beside baselines that learn nothing."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -75,6 +76,10 @@ def roll_out(
         )
     truth = Episode(frames, episode.kinds, episode.colors, dt=episode.dt)
     velocity = frames[0].astype(np.float64) - episode.positions[start - 1]
+    # Only a model of several materials is handed them, so that one's own need not take the argument.
+    ids: dict[str, Any] = (
+        {"materials": copy(episode.materials)} if len(getattr(model, "materials", ())) > 1 else {}
+    )
     try:
         # Copies: a view would let a model reach the later frames, or alter what it is scored against.
         future = model.rollout(
@@ -84,6 +89,7 @@ def roll_out(
             features=None if episode.colors is None else episode.colors.copy(),
             dt=episode.dt,
             track=track,
+            **ids,
         )
     except DivergenceError as error:
         return Rollout(name, start, truth, None, velocity, str(error))

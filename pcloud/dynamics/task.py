@@ -49,12 +49,16 @@ class DynamicsTask(RolloutTask):
         self._last: list[Tensor] = []
 
     def training_step(self, batch: Windows, index: int) -> Tensor:
+        loss = self.training_loss(batch)
+        self._log(1, train_loss=loss)
+        return loss
+
+    def training_loss(self, batch: Windows) -> Tensor:
+        """In typical accelerations."""
         errors, moving, still = self._errors(batch, int(torch.randint(2**31, ())))
         # Errors add up from step to step, and late ones must not drown the early ones.
         sizes = self.network.motion.acceleration * torch.arange(1, len(errors) + 1, device=errors.device)
-        loss = self._loss((errors / sizes[:, None, None]).mean(0), moving, still)
-        self._log(1, train_loss=loss)
-        return loss
+        return self._loss((errors / sizes[:, None, None]).mean(0), moving, still)
 
     def validation_step(self, batch: Windows, index: int) -> None:
         errors, moving, still = self._errors(batch, 0)

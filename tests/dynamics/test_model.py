@@ -19,12 +19,15 @@ VARIANTS = [
     ({"local": "message", "encoding": "rope", "forces": True}, 0.0),
     ({"local": "message"}, 0.5),
     ({"local": "unmasked"}, 0.0),
+    ({"wide": "mesh", "resting": True, "geometry": {"fields": (0.5, 1.2), "ground": "z"}}, 0.0),
+    ({"forces": True, "geometry": {"contacts": True, "ground": "z", "smoothing": 1.0}}, 0.5),
 ]
 
 
 def network_of(settings=None, spacing=0.0, motion=MOTION):
-    settings = InterlacerSettings(width=16, depth=1, key_width=8, **settings or {})
-    network = Interlacer(settings, ParticleSettings(spacing=spacing, pieces=1.5 * spacing), motion)
+    settings = dict(settings or {})
+    geometry = ParticleSettings(spacing=spacing, pieces=1.5 * spacing, **settings.pop("geometry", {}))
+    network = Interlacer(InterlacerSettings(width=16, depth=1, key_width=8, **settings), geometry, motion)
     torch.nn.init.normal_(network.output.weight, std=0.3)
     if network.forces:
         torch.nn.init.normal_(network.forces.strengths.weight, std=0.1)

@@ -7,7 +7,12 @@ from typing import Any
 import numpy as np
 
 from pcloud.core import Facts, Source, SteppedData, mix_seeds, track
-from pcloud.dynamics.datasets.windows import WindowAugmentation, Windows, measure_motion, stack_windows
+from pcloud.dynamics.datasets.windows import (
+    WindowAugmentation,
+    Windows,
+    measure_motion,
+    stack_windows,
+)
 from pcloud.dynamics.geometry import ParticleSettings
 from pcloud.dynamics.plausibility import check_not_wrapped
 from pcloud.errors import InputError, check_count, check_share, error_context
@@ -82,6 +87,8 @@ class EpisodeData(SequenceData):
         workers: data-loader processes. On a CPU, 0 is fastest.
         geometry: what the network sees of each frame.
         augmentation: how windows are varied.
+        materials: learn the training episodes' materials, unless geometry.materials names some.
+        openings: the share of windows that start at an episode's first frame, where objects are let go.
     """
 
     def __init__(
@@ -100,6 +107,8 @@ class EpisodeData(SequenceData):
         workers: int = 0,
         geometry: ParticleSettings = ParticleSettings(),
         augmentation: WindowAugmentation = WindowAugmentation(),
+        materials: bool = False,
+        openings: float = 0.0,
     ) -> None:
         super().__init__(steps, workers)
         check_count("data.start", start, least=0)
@@ -111,6 +120,9 @@ class EpisodeData(SequenceData):
                 "data.early_particles must not exceed data.particles; lower it, or set it to null"
             )
 
+        check_share("data.openings", openings)
+
+        self.openings = openings
         self.start = max(start, geometry.history - 1)
         self.horizon = horizon
         self.particles = particles
@@ -128,6 +140,8 @@ class EpisodeData(SequenceData):
         )
         self._room = max(1, int(HELD_BYTES / size))
         self._measure()
+        if materials and not geometry.materials:
+            self.geometry = replace(self.geometry, materials=self._materials())
 
     def _measure(self) -> None:
         some = [self._episode(self.training, row, self.particles) for row in self.measured_rows()]
@@ -138,13 +152,25 @@ class EpisodeData(SequenceData):
         self.geometry = replace(self.geometry, colors=self.geometry.colors and self.colored)
         self.digest = sha256(b"".join(episode.positions[-1].tobytes() for episode in some)).hexdigest()
 
+    def _materials(self) -> tuple[int, ...]:
+        """The ids in the training episodes, if all of those have ids."""
+        found: set[int] = set()
+        for row in range(len(self.training)):
+            first = self.training.read(row, 0, 1)
+            if first.materials is None:
+                return ()
+            found.update(first.materials[first.kinds == FREE].tolist())
+        return tuple(sorted(found))
+
     def facts(self) -> Facts:
         remarks = [f"A typical step is {self.motion.speed:.3g}, and tokens lie {self.motion.gap:.3g} apart"]
         if self.colored and not self.geometry.colors:
             remarks.append("The episodes have colours, which are read only with --data.geometry.colors true")
         if short := [length for length in self.training.lengths if length <= self.geometry.history]:
             remarks.append(f"Ignored, as no longer than data.geometry.history: {len(short)} episodes")
-        identity = [self.digest, self.training.shapes, self.rows]
+        identity = [self.digest, self.training.shapes, self.rows, *self.geometry.told_apart]
+        if self.geometry.told_apart:
+            remarks.append(f"The network tells the materials {list(self.geometry.materials)} apart")
         return Facts(
             f"episodes in {self.motion.dimensions}-D", identity, remarks, self.augmentation.about or "z"
         )
@@ -159,6 +185,11 @@ class EpisodeData(SequenceData):
             if len(free) == 0:
                 raise InputError("no particle is free; remove it")
             check_not_wrapped(episodes, episode)
+            known = self.geometry.told_apart
+            if known and (episode.materials is None or not np.isin(episode.materials[free], known).all()):
+                raise InputError(
+                    f"the network knows the materials {list(known)}, and this has others or none"
+                )
         if most is None or most >= len(episode.kinds):
             return episode
         lots = np.random.default_rng(row).random(len(episode.kinds))
@@ -167,8 +198,13 @@ class EpisodeData(SequenceData):
             lots[rows[lots[rows].argsort()[:FEWEST]]] = -1
         lots[free[0]] = -2
         kept = np.sort(lots.argpartition(most)[:most])
-        colors = None if episode.colors is None else episode.colors[kept]
-        return Episode(episode.positions[:, kept], episode.kinds[kept], colors, dt=episode.dt)
+        colors, bodies, materials = (
+            None if part is None else part[kept]
+            for part in (episode.colors, episode.bodies, episode.materials)
+        )
+        return Episode(
+            episode.positions[:, kept], episode.kinds[kept], colors, bodies, None, episode.dt, materials
+        )
 
     def training_batch(self, number: int) -> Windows:
         epoch, epochs = self.progress
@@ -181,17 +217,21 @@ class EpisodeData(SequenceData):
         episodes = [
             self._episode(self.training, int(row), most or self.particles) for row in self.train_rows[chosen]
         ]
-        batch = stack_windows(
-            episodes, random.integers(windows[chosen]).tolist(), self.geometry.history, steps
+        starts = random.integers(windows[chosen])
+        if self.openings:
+            starts *= random.random(len(starts)) >= self.openings
+        batch = stack_windows(episodes, starts.tolist(), self.geometry.history, steps)
+        return self.augmentation(
+            batch, self.motion, max((self.geometry.spacing, *self.geometry.fields)), random
         )
-        return self.augmentation(batch, self.motion, self.geometry.spacing, random)
 
     def validation_batch(self, number: int) -> Windows:
         episode = self._episode(self.validating, int(self.validation_rows[number]), self.particles)
         start = min(self.start, len(episode) - 2)
-        return stack_windows(
+        batch = stack_windows(
             [episode],
             [start + 1 - self.geometry.history],
             self.geometry.history,
             min(self.horizon, len(episode) - 1 - start),
         )
+        return batch._replace(state=batch.state._replace(instances=None))

@@ -11,9 +11,10 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
+from pcloud.dynamics.datasets.perception import seen_from_above
 from pcloud.dynamics.geometry import PADDING, Motion, State, color_channels
 from pcloud.errors import InputError, check_choice, check_share
-from pcloud.io.episodes import FREE, STATIC, Episode
+from pcloud.io.episodes import DRIVEN, FREE, STATIC, Episode
 
 FLOOR = 1e-5  # of the scene's extent: the least speed and acceleration
 
@@ -35,6 +36,12 @@ class WindowAugmentation:
         heading: the largest such turn, in degrees.
         mirror: the axes that are mirrored half of the time, such as "xy".
         forget: the share of windows that lose their colours, so that scenes without any work.
+        pace: the standard deviation of a smooth factor on past velocities, so that the network must
+            also read from the scene how fast things go.
+        jitter: the most noise of a tracker, in the data's units. Half of the windows have none.
+        one_view: the share of windows that keep only what one camera sees, with z up.
+        no_static: the share of windows that lose their static particles.
+        instances: the share of windows that are told the episode's bodies, and so need not find clusters.
     """
 
     noise: float = 0.3
@@ -42,20 +49,27 @@ class WindowAugmentation:
     heading: float = 180.0
     mirror: str = ""
     forget: float = 0.1
+    pace: float = 0.0
+    jitter: float = 0.0
+    one_view: float = 0.0
+    no_static: float = 0.0
+    instances: float = 0.0
 
     def __post_init__(self) -> None:
         check_choice("augmentation.about", self.about, ("", "x", "y", "z"))
         if not set(self.mirror) <= set("xyz"):
             raise InputError(f"augmentation.mirror may hold only x, y and z, not {self.mirror!r}")
-        check_share("augmentation.forget", self.forget)
-        if not self.noise >= 0:
-            raise InputError(f"augmentation.noise must be 0 or more, not {self.noise}")
+        for name in ("forget", "one_view", "no_static", "instances"):
+            check_share(f"augmentation.{name}", getattr(self, name))
+        for name, size in {"noise": self.noise, "pace": self.pace, "jitter": self.jitter}.items():
+            if not size >= 0:
+                raise InputError(f"augmentation.{name} must be 0 or more, not {size}")
 
     def __call__(
         self, windows: Windows, motion: Motion, shift: float, random: np.random.Generator
     ) -> Windows:
         """The windows turned, and shifted by up to `shift` against the voxel grid, with noisy histories."""
-        history, kinds, colors, _ = windows.state
+        history, kinds, colors = windows.state[:3]
         batch = len(windows.future)
 
         def tensor(values: np.ndarray) -> Tensor:
@@ -77,10 +91,49 @@ class WindowAugmentation:
         size = speeds.clamp(max=1)[:, None, :, None] * self.noise * motion.acceleration / (frames - 1) ** 0.5
         history = history + kicks.cumsum(1).cumsum(1) * size
 
+        if self.pace:
+            now = history[:, -1:]
+            waves = now @ tensor(random.normal(0, 2 / motion.extent, (batch, 1, 3, 4)))
+            waves = (
+                (waves + tensor(random.uniform(0, 2 * np.pi, (batch, 1, 1, 4)))).sin().sum(3, keepdim=True)
+            )
+            history = (
+                history
+                + (history - now)
+                * (self.pace * waves / 2**0.5).clamp(min=-1)
+                * (kinds == FREE)[:, None, :, None]
+            )
+
         channels = torch.from_numpy(np.stack([[0, *1 + random.permutation(3)] for _ in range(batch)]))
         colors = colors.gather(2, channels[:, None].expand_as(colors))
         colors = colors * tensor(random.random((batch, 1, 1)) >= self.forget)
-        return Windows(State(history @ turns + shifts, kinds, colors), windows.future @ turns + shifts)
+        state = windows.state._replace(history=history @ turns + shifts, colors=colors)
+        return self._perceived(Windows(state, windows.future @ turns + shifts), motion, random)
+
+    def _perceived(self, windows: Windows, motion: Motion, random: np.random.Generator) -> Windows:
+        """As a camera and a tracker would give them."""
+        state = windows.state
+        history, kinds, future = state.history.clone(), state.kinds.clone(), windows.future.clone()
+        instances = None if state.instances is None else state.instances.clone()
+        for item, own in enumerate(kinds):
+            if random.random() < self.one_view:
+                real = own != PADDING
+                seen = real.masked_scatter(
+                    real, seen_from_above(history[item, -1, real], motion.gap / 2, random)
+                )
+                if (seen & (own == FREE)).any():
+                    own[~seen & (own != DRIVEN)] = PADDING  # the robot is known from its joints
+            if random.random() < self.no_static:
+                own[own == STATIC] = PADDING
+            if instances is not None and random.random() >= self.instances:
+                instances[item] = -1
+            if self.jitter and random.random() < 0.5:
+                errors = torch.from_numpy(random.standard_normal(history.shape[1:], np.float32))
+                errors *= self.jitter * random.random() ** 0.5 * (torch.arange(3) < motion.dimensions)
+                errors[:, own == DRIVEN] *= int(random.integers(2))
+                history[item] += errors
+                future[item, :, own == FREE] += errors[-1, own == FREE]  # which no model can take away
+        return Windows(state._replace(history=history, kinds=kinds, instances=instances), future)
 
 
 def stack_windows(episodes: Sequence[Episode], starts: Sequence[int], history: int, steps: int) -> Windows:
@@ -89,6 +142,7 @@ def stack_windows(episodes: Sequence[Episode], starts: Sequence[int], history: i
     positions = np.zeros((len(episodes), history + steps, count, 3), np.float32)
     kinds = torch.full((len(episodes), count), PADDING)
     colors = torch.zeros(len(episodes), count, 4)
+    materials, instances = torch.full((2, *kinds.shape), -1)
     for item, (episode, start) in enumerate(zip(episodes, starts, strict=True)):
         window = episode.positions[start : start + history + steps]
         rows = slice(len(episode.kinds))
@@ -97,8 +151,11 @@ def stack_windows(episodes: Sequence[Episode], starts: Sequence[int], history: i
         kinds[item, rows] = torch.from_numpy(episode.kinds)
         if episode.colors is not None:
             colors[item, rows] = color_channels(torch.from_numpy(episode.colors))
+        for ids, own in ((materials, episode.materials), (instances, episode.bodies)):
+            if own is not None:
+                ids[item, rows] = torch.from_numpy(own)
     past, future = torch.from_numpy(positions).split([history, steps], 1)
-    return Windows(State(past, kinds, colors), future)
+    return Windows(State(past, kinds, colors, None, materials, instances), future)
 
 
 def measure_motion(episodes: Sequence[Episode], spacing: float, dt: float | None) -> Motion:

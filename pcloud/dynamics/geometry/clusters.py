@@ -7,6 +7,7 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 from torch import Tensor
+from torch.nn.functional import pad
 
 from pcloud.dynamics.geometry.features import State
 from pcloud.geometry.voxels import OFFSET
@@ -21,17 +22,36 @@ SHADES = 2.0  # to a unit of `State.colors`: colours an eighth of their range ap
 def find_clusters(state: State, reach: float) -> Int[Tensor, "batch n"]:
     """Number each scene's clusters from 0. Free particles are joined where they lie within about `reach`.
 
-    Other particles get 0. Clusters are found once for a rollout, so objects stay apart when they meet.
+    Those with an id in `state.instances` are joined by that instead. Other particles get 0.
+    Clusters are found once for a rollout, so objects stay apart when they meet.
     """
     place = state.kinds.device if device.serves(state.kinds) else torch.device("cpu")
     places = torch.cat([state.history[:, -1].detach() / reach, state.colors[..., 1:] * SHADES], 2).to(place)
     clusters = torch.zeros(state.kinds.shape, dtype=torch.long, device=place)
     for scene, free in enumerate(state.kinds.to(place) == FREE):
-        own = places[scene, free].double()
-        # One particle stands for each small cell, so that the pairs do not grow with the density.
-        cells = (3 * places[scene, free] + own.new_tensor(np.tile(OFFSET, 2))).floor().float()
-        clusters[scene, free] = (_join_on_host if own.is_cpu else _join_on_device)(own, cells)
+        named = 0
+        if state.instances is not None:
+            ids = state.instances[scene].to(place)
+            known = free & (ids >= 0)
+            distinct, clusters[scene, known] = ids[known].unique(return_inverse=True)
+            named, free = len(distinct), free & ~known
+        if not free.any():
+            continue
+        clusters[scene, free] = named + _join(places[scene, free])
     return clusters
+
+
+def clusters_of(points: np.ndarray, reach: float) -> np.ndarray:
+    """The same of (N, 2 or 3) points, by their distances alone."""
+    return _join(pad(torch.from_numpy((points - points[:1]) / reach), (0, 6 - points.shape[1]))).numpy()
+
+
+def _join(places: Tensor) -> Tensor:
+    """Places have three coordinates and three colours, and are joined within a distance of 1."""
+    own = places.double()
+    # One particle stands for each small cell, so that the pairs do not grow with the density.
+    cells = (3 * places + own.new_tensor(np.tile(OFFSET, 2))).floor().float()
+    return (_join_on_host if own.is_cpu else _join_on_device)(own, cells)
 
 
 def _join_on_host(places: Tensor, cells: Tensor) -> Tensor:

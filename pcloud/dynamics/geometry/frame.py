@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from jaxtyping import Bool, Float, Int
-from scipy.spatial import KDTree
 from torch import Tensor
 
 from pcloud.dynamics.geometry.settings import ParticleSettings
@@ -13,6 +13,8 @@ from pcloud.io.episodes import DRIVEN, FREE, STATIC
 from pcloud.ops import KnnGraph, device, knn_graph
 from pcloud.ops.batch import real_rows
 from pcloud.ops.device import neighbours
+from pcloud.ops.kernels import kdtree
+from pcloud.ops.kernels.threads import spans, thread_map
 
 PADDING = -1  # the kind of the rows that fill up a batch
 REACH = 2.0  # in voxels: what is not free, and is farther than this from all that is, gets no token
@@ -38,8 +40,12 @@ def build_frame(
     clusters: Int[Tensor, "batch n"],
     settings: ParticleSettings,
     reach: float,
+    multiple: int = 1,
 ) -> Frame:
-    """The Geometry of finite positions near the origin. Each scene needs a free particle."""
+    """The Geometry of finite positions near the origin. Each scene needs a free particle.
+
+    Tokens are padded to a `multiple`.
+    """
     batch, count = kinds.shape
     place = positions.device if device.serves(positions) else torch.device("cpu")
     points, kinds, clusters = (part.flatten(0, 1).to(place) for part in (positions.detach(), kinds, clusters))
@@ -50,14 +56,15 @@ def build_frame(
     points = torch.cat([points, (scenes * apart)[:, None]], 1)
     groups = _ranks(scenes * (count + 3) + torch.where(kinds == FREE, 3 + clusters, kinds.clamp(min=0)))
     free, static, driven = ((kinds == kind).nonzero()[:, 0] for kind in (FREE, STATIC, DRIVEN))
-    nearest = torch.stack([_nearest(points, free, others, reach, apart) for others in (driven, static)])
+    felt = driven, static[:0] if settings.ground else static  # the ground then stands for them
+    nearest = torch.stack([_nearest(points, free, others, reach, apart) for others in felt])
 
     rows = (kinds != PADDING).nonzero()[:, 0]
     tokens = torch.arange(len(rows), device=place)
     centres = points.index_select(0, rows)
     if settings.spacing:
         rows, tokens, centres = _pool(centres, kinds, groups, rows, settings.spacing, apart)
-    padded, mask, lengths = _by_scene(centres, apart, batch)
+    padded, mask, lengths = _by_scene(centres, apart, batch, multiple)
     places = mask.flatten().nonzero()[:, 0]
     graph = knn_graph(padded.to(positions), settings.k, settings.backend, lengths=lengths)
 
@@ -78,9 +85,7 @@ def _ranks(numbers: Tensor) -> Tensor:
 def _search(points: Tensor, queries: Tensor, reach: float, apart: Tensor) -> Tensor:
     """The nearest point to each query, or `len(points)` if none is within reach."""
     if points.is_cpu:
-        tree = KDTree(points.numpy(), balanced_tree=False)
-        threads = torch.get_num_threads() if len(queries) > 4096 else 1
-        return torch.from_numpy(tree.query(queries.numpy(), distance_upper_bound=reach, workers=threads)[1])
+        return torch.from_numpy(_search_on_host(points.numpy(), queries.numpy(), reach))
     # Brute force takes each scene alone.
     batch = int((torch.cat([points, queries])[:, 3].max() / apart).round()) + 1
     (theirs, real, _), (ours, asked, _) = (_by_scene(part, apart, batch) for part in (points, queries))
@@ -89,10 +94,32 @@ def _search(points: Tensor, queries: Tensor, reach: float, apart: Tensor) -> Ten
     return (ids + sizes.cumsum(0) - sizes).masked_fill(squares >= reach**2, len(points))[asked]
 
 
-def _by_scene(points: Tensor, apart: Tensor, batch: int) -> tuple[Tensor, Tensor, list[int]]:
+def _search_on_host(points: np.ndarray, queries: np.ndarray, reach: float) -> np.ndarray:
+    """Both are in the order of their scenes."""
+    found = np.full(len(queries), len(points))
+
+    def search(scene: float) -> None:
+        theirs, ours = (
+            slice(*(part[:, 3].searchsorted(scene, side) for side in ("left", "right")))
+            for part in (points, queries)
+        )
+        tree = kdtree.build(np.ascontiguousarray(points[theirs, :3]))
+        own = found[ours]
+        thread_map(
+            lambda span: kdtree.closest(tree, queries[ours][span], reach, own[span]), spans(len(own), 4096)
+        )
+        own[:] = np.where(own < 0, len(points), own + theirs.start)
+
+    thread_map(search, np.unique(points[:, 3]).tolist())
+    return found
+
+
+def _by_scene(
+    points: Tensor, apart: Tensor, batch: int, multiple: int = 1
+) -> tuple[Tensor, Tensor, list[int]]:
     """Points in the order of their scenes as a padded (batch, n, 3), its mask, and the lengths."""
     lengths = (points[:, 3] / apart).round().long().bincount(minlength=batch).tolist()
-    mask = real_rows(lengths, max(1, *lengths), points.device)
+    mask = real_rows(lengths, -(-max(1, *lengths) // multiple) * multiple, points.device)
     return points.new_zeros(*mask.shape, 3).masked_scatter_(mask[..., None], points[:, :3]), mask, lengths
 
 

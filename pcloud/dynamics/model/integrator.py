@@ -46,6 +46,7 @@ def advance(
     """
     driven = (state.kinds == DRIVEN)[..., None]
     clusters = network.clusters(state)
+    state = network.begin(state, clusters)
     lost = torch.zeros_like(driven[:, :1])
     for number, coming in enumerate(script):
         now = state.history[:, -1]

@@ -14,10 +14,22 @@ from pcloud.core.network import keep_stored_names, linear_weights
 from pcloud.dynamics.geometry import Frame, Motion, ParticleSettings, State, build_frame
 from pcloud.dynamics.geometry import features as inputs
 from pcloud.dynamics.geometry.clusters import find_clusters
+from pcloud.dynamics.geometry.fields import turned
+from pcloud.dynamics.geometry.start import ground_level, smoothed_history, without_floor
 from pcloud.dynamics.model.forces import PairForces
-from pcloud.errors import check_choice, check_count
+from pcloud.dynamics.model.mesh import MeshLayer
+from pcloud.dynamics.model.steps import (
+    accelerated_steps,
+    cluster_steps,
+    fall_share,
+    landed,
+    moving,
+    steered_steps,
+)
+from pcloud.errors import InputError, check_choice, check_count
 from pcloud.geometry.topology import EDGE_CHANNELS
 from pcloud.nn import Block, Context
+from pcloud.nn.dense import dense
 
 LOCAL_LAYERS = ("grf", "message", "unmasked")
 GRF_KINDS = {"relu": "grf", "favor": "grf-favor"}
@@ -41,6 +53,8 @@ class InterlacerSettings:
         wire_scale: the standard deviation of WIRE's first frequencies.
         resting: let the network stop a particle outright. It suits scenes in which most objects lie still.
         forces: add springs and dampers along the graph's edges. They suit ropes and other sparse markers.
+        wide: the layer after each local one: "global" (linear attention over the scene), or "mesh" (through
+            the two coarsest grids of `geometry.fields` in turn).
     """
 
     local: str = "grf"
@@ -54,10 +68,12 @@ class InterlacerSettings:
     wire_scale: float = 0.3
     resting: bool = False
     forces: bool = False
+    wide: str = "global"
 
     def __post_init__(self) -> None:
         check_choice("network.local", self.local, LOCAL_LAYERS)
         check_choice("network.features", self.features, GRF_KINDS)
+        check_choice("network.wide", self.wide, ("global", "mesh"))
         check_count("network.depth", self.depth)
 
 
@@ -90,8 +106,13 @@ class Interlacer(Network):
         width = settings.width
         channels += inputs.particle_channels(geometry)
         local = {"grf": GRF_KINDS[settings.features], "message": "none", "unmasked": settings.features}
+        if settings.wide == "mesh" and not geometry.fields:
+            raise InputError("network.wide is mesh, which needs geometry.fields; give some cell sizes")
+        wide = "mesh" if settings.wide == "mesh" else settings.features
         self.blocks = nn.ModuleList(
-            Block(
+            MeshLayer(width, settings.expansion)
+            if attention == "mesh"
+            else Block(
                 width,
                 settings.heads,
                 settings.encoding,
@@ -103,10 +124,10 @@ class Interlacer(Network):
                 max_length=geometry.max_length,
                 edge_channels=EDGE_CHANNELS if attention == "none" else None,
             )
-            for attention in [local[settings.local], settings.features] * settings.depth
+            for attention in [local[settings.local], wide] * settings.depth
         )
         self.embed = nn.Sequential(
-            nn.Linear(channels + inputs.TOKEN_CHANNELS, 2 * width),
+            nn.Linear(channels + inputs.surrounding_channels(geometry), 2 * width),
             nn.ReLU(inplace=True),
             nn.Linear(2 * width, width),
         )
@@ -117,7 +138,9 @@ class Interlacer(Network):
         self.output_projection = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, width, bias=False))
         self.forces = PairForces(width) if settings.forces else None
         self.particle_projection = nn.Linear(channels + 3, width)
-        self.output = nn.Linear(width, self.channels + 4 + geometry.history)
+        for_steps = 6 + bool(geometry.pieces) if geometry.turned else 4 + geometry.history
+        self._parts = [for_steps, self.channels, int(bool(geometry.ground))]
+        self.output = nn.Linear(width, sum(self._parts))
         for weight in self.output.parameters():  # so that it starts at constant velocity
             nn.init.zeros_(weight)
         keep_stored_names(self, STORED_NAMES)
@@ -138,10 +161,23 @@ class Interlacer(Network):
 
     pieces = clusters  # its released name
 
+    def begin(self, state: State, clusters: Tensor) -> State:
+        """The state that a rollout starts from: with its ground, and without its noise."""
+        geometry = self.geometry
+        if geometry.ground:
+            state = state._replace(ground=ground_level(state, geometry.up, self.motion.gap / 2))
+        if geometry.ground and geometry.turned:
+            state = without_floor(state, geometry.up, self.motion.gap / 2)
+        if geometry.smoothing:
+            state = state._replace(history=smoothed_history(state, clusters, geometry.smoothing))
+        return state
+
     def prepare(self, state: State, pieces: Tensor, seed: int) -> Prepared:
         """The present frame's Geometry, given each particle's cluster."""
         geometry = self.geometry
-        frame = build_frame(state.history[:, -1], state.kinds, pieces, geometry, self.motion.reach)
+        # In bfloat16, a CPU compiles its products anew for each number of rows.
+        multiple = 128 if torch.is_autocast_enabled("cpu") else 1
+        frame = build_frame(state.history[:, -1], state.kinds, pieces, geometry, self.motion.reach, multiple)
         walks = None
         spectrum = None
         if self.settings.local == "grf":
@@ -158,54 +194,76 @@ class Interlacer(Network):
         """The frame's free rows' steps, then their features' changes, if the driven go to `coming`."""
         frame = prepared.frame
         motion = self.motion
-        found = inputs.features_of(state, coming, frame, self.geometry, motion)
-        tokens = self.embed(found.tokens)
-        context = self._context(found.centres, prepared)
-        for number, block in enumerate(self.blocks):
-            tokens = block(tokens, context)
-            if self.cluster_layers and number % 2 == 0:
-                most = ops.max_over_groups(tokens.flatten(0, 1), frame.clusters, frame.cluster_count)
-                tokens = tokens + self.cluster_layers[number // 2](most).index_select(
-                    0, frame.clusters
-                ).view_as(tokens)
+        with torch.autocast(coming.device.type, enabled=False):
+            found = inputs.features_of(state, coming, frame, self.geometry, motion, steady=self.training)
+        tokens = self._mix(found, prepared)
 
         slots = frame.slots[: frame.free]
-        here = state.history[:, -1].flatten(0, 1)[frame.rows[: frame.free]]
-        offsets = here - found.centres.flatten(0, 1).index_select(0, slots)
-        hidden = self.particle_projection(torch.cat([found.particles, offsets * (2 / motion.gap)], 1))
-        hidden = hidden.add_(self.output_projection(tokens).flatten(0, 1).index_select(0, slots)).relu_()
-        with torch.autocast(hidden.device.type, enabled=False):
-            outputs, changes = self.output(hidden.to(here.dtype)).tensor_split([4 + self.geometry.history], 1)
+        rows = frame.rows[: frame.free]
+        here = state.history[:, -1].flatten(0, 1).index_select(0, rows)
+        offsets = (here - found.centres.flatten(0, 1).index_select(0, slots)) * (2 / motion.gap)
+        if found.headings is not None:
+            offsets = turned(offsets.T, found.headings).T
+        told = dense([*self.output_projection], tokens.flatten(0, 1)).index_select(0, slots)
+        hidden = dense([self.particle_projection], found.particles, offsets, residual=told).relu_()
+        with torch.autocast(here.device.type, enabled=False):
+            outputs, changes, falling = dense([self.output], hidden.to(here.dtype)).split(self._parts, 1)
             if self.forces is not None:
-                state_of_tokens = torch.stack([found.centres / motion.gap, 3 * found.tokens[..., :3]], 2)
-                graph = inputs.neighbour_slots(frame), frame.graph.weights
-                forces = self.forces(
-                    *(part.flatten(0, 1) for part in (tokens.to(here.dtype), state_of_tokens, *graph))
-                )
-                outputs = outputs + pad(forces.index_select(0, slots), (0, outputs.shape[1] - 3))
-            steps = self._steps(outputs, here, found, frame)
+                outputs = outputs + self._forces(self.forces, tokens.to(here.dtype), found, frame)
+            steps, rigidity = self._steps(outputs, here, found, frame)
+            if state.ground is not None:
+                heights = here[:, self.geometry.up] - state.ground[rows // state.kinds.shape[1]]
+                fall = motion.reach * fall_share(falling, rigidity, frame)
+                steps = landed(steps, fall, heights[:, None], self.geometry.up, rigidity, frame)
         steps = steps if motion.dimensions == 3 else steps * steps.new_tensor([1, 1, 0])
         return torch.cat([steps, CHANGE * changes.tanh()], 1) if self.channels else steps
 
-    def _steps(self, outputs: Tensor, here: Tensor, found: inputs.Features, frame: Frame) -> Tensor:
-        """From an acceleration, shares of the robot's step and of past ones, and logits: moving, rigid."""
-        motion = self.motion
-        change, follow, keep, logits = outputs.tensor_split([3, 4, -2], 1)
-        slip = (found.pushes - found.velocities) * min(1.0, motion.acceleration / motion.speed)
-        steps = found.velocities + motion.acceleration * change + follow * slip
-        steps = steps + (keep.tanh()[..., None] * found.changes).sum(1)
-        if self.geometry.pieces:
-            clusters = frame.clusters[frame.slots[: frame.free]]
-            shared = ops.mean_over_groups(logits, clusters, frame.cluster_count).index_select(0, clusters)
-            rigidity = (3 * shared[:, 1:]).sigmoid()
-            logits = logits.lerp(shared, rigidity)
-        steps = steps * (3 * logits[:, :1] + 1).sigmoid() if self.settings.resting else steps
-        if not self.geometry.pieces:
-            return steps
-        rigid = (
-            ops.rigid_steps(here / motion.gap, steps / motion.gap, clusters, frame.cluster_count) * motion.gap
+    def _mix(self, found: inputs.Features, prepared: Prepared) -> Float[Tensor, "batch tokens width"]:
+        """The tokens after all the layers."""
+        frame = prepared.frame
+        tokens = dense([*self.embed], *found.tokens).unflatten(0, frame.mask.shape)
+        context = self._context(found.centres, prepared)
+        for pair, (local, wide) in enumerate(zip(self.blocks[::2], self.blocks[1::2], strict=True)):
+            tokens = local(tokens, context)
+            if self.cluster_layers:
+                most = ops.max_over_groups(tokens.flatten(0, 1), frame.clusters, frame.cluster_count)
+                tokens = tokens + self.cluster_layers[pair](most).index_select(0, frame.clusters).view_as(
+                    tokens
+                )
+            if found.fields and self.settings.wide == "mesh":
+                scales = found.fields.scales
+                scale = scales[-1 - (self.settings.depth - 1 - pair) % min(2, len(scales))]
+                real = frame.mask.view(-1, 1).to(found.centres)
+                tokens = wide(tokens.flatten(0, 1), real, scale, found.fields.headings).view_as(tokens)
+            else:
+                tokens = wide(tokens, context)
+        return tokens
+
+    def _forces(self, forces: PairForces, tokens: Tensor, found: inputs.Features, frame: Frame) -> Tensor:
+        """What they add to each free particle's outputs."""
+        velocities = found.tokens[0][:, :3]
+        if found.token_headings is not None:
+            velocities = turned(velocities.T, -found.token_headings).T
+        motion = torch.stack(
+            [found.centres / self.motion.gap, 3 * velocities.reshape(found.centres.shape)], 2
         )
-        return steps.lerp(rigid, rigidity)
+        parts = tokens, motion, inputs.neighbour_slots(frame), frame.graph.weights
+        pulls = forces(*(part.flatten(0, 1) for part in parts)).index_select(0, frame.slots[: frame.free])
+        if found.headings is None:
+            return pad(pulls, (0, self._parts[0] - 3))
+        return pad(turned(pulls.T, found.headings).T, (1, self._parts[0] - 4))
+
+    def _steps(
+        self, outputs: Tensor, here: Tensor, found: inputs.Features, frame: Frame
+    ) -> tuple[Tensor, Tensor | None]:
+        """The steps, and each particle's cluster's rigidity if there are clusters."""
+        if found.headings is None:
+            steps, logits = accelerated_steps(outputs, found, self.motion)
+        else:
+            steps, logits = steered_steps(outputs, found, self.motion)
+        if self.geometry.pieces:
+            return cluster_steps(steps, logits, here, frame, self.motion, self.settings.resting)
+        return (steps * moving(logits) if self.settings.resting else steps), None
 
     def _context(self, centres: Tensor, prepared: Prepared) -> Context:
         frame = prepared.frame
@@ -216,4 +274,9 @@ class Interlacer(Network):
         )
 
     def hidden_matrices(self) -> list[Tensor]:
-        return linear_weights(self.embed[-1], self.blocks, self.cluster_layers, self.output_projection)
+        return linear_weights(
+            self.embed if self.geometry.turned else self.embed[-1],
+            self.blocks,
+            self.cluster_layers,
+            self.output_projection,
+        )
