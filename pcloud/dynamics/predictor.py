@@ -79,7 +79,8 @@ class DynamicsModel(Predictor):
             materials: (N,) ids, which a model needs if `self.materials` has several.
             visible: (H, N) or (N,), false where a track is lost, and the history may hold anything. Such
                 gaps are filled from the neighbours' motion. A particle that was never seen takes no part:
-                it goes along with the seen ones near its last given place, or stays NaN.
+                it goes along with the seen ones near its last given place, or stays NaN. Hidden driven
+                ones are placed from the first script.
             dt: the seconds between frames, to be checked against the model's.
             diverged: with "nan", a script's rollout is NaN from its first step that is not finite.
             track: reports the progress over the steps.

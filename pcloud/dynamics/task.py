@@ -120,6 +120,14 @@ class DynamicsFineTuning(FineTuning):
         data = self.trained.training.get("config", {}).get("data", {})
         return {"data.augmentation": data["augmentation"]} if "augmentation" in data else {}
 
+    def settings(self) -> dict[str, Any]:
+        """The network has inputs for the materials that it tells apart, and for no others."""
+        settings = super().settings()
+        if isinstance(network := self.trained.network, Interlacer):
+            settings["data.geometry"]["materials"] = network.geometry.told_apart
+            settings["data.materials"] = False
+        return settings
+
     def transfer(self, new: ModelFile, config: Any) -> list[str]:
         old, interlacer = (
             next(part for part in file.network.modules() if isinstance(part, Interlacer))

@@ -12,6 +12,7 @@ from pcloud.cloud import PointCloud, as_array
 from pcloud.dynamics.predictor import DynamicsModel
 from pcloud.errors import InputError, check_count, check_counts
 from pcloud.io.episodes import DRIVEN, FREE, Episode
+from pcloud.io.episodes.episode import whole_ids
 from pcloud.planning.costs import Chamfer, Cost, Rollouts
 from pcloud.planning.thinning import one_per_voxel, within_reach
 
@@ -126,7 +127,13 @@ class Planner:
         return Observation(past.positions, past.kinds, features, features if colors is None else colors)
 
     def plan(
-        self, observation: Any, goal: ArrayLike | PointCloud | Cost, rows: ArrayLike | None = None
+        self,
+        observation: Any,
+        goal: ArrayLike | PointCloud | Cost,
+        rows: ArrayLike | None = None,
+        *,
+        instances: ArrayLike | None = None,
+        materials: ArrayLike | None = None,
     ) -> np.ndarray:
         """The next (stride, A) actions. The rest of the best plan starts the next call's search.
 
@@ -135,6 +142,8 @@ class Planner:
             goal: an (M, 3) cloud that the particles should cover, or a function from `Rollouts` to (B,)
                 costs. It sees no candidate that diverged, and may rule one out with an infinite cost.
             rows: the free particles that the goal is about, as numbers or a mask; by default all.
+            instances: (N,) ids, as for a rollout.
+            materials: the same.
 
         Raises:
             InputError: the arguments do not fit each other or the model, or no candidate stays finite.
@@ -142,6 +151,11 @@ class Planner:
         seen = self.observe(observation)
         cost = goal if callable(goal) else self._chamfer(goal)
         chosen = _chosen(seen.kinds, rows)
+        ids = {
+            name: whole_ids(name, as_array(name, values), len(seen.kinds))
+            for name, values in {"instances": instances, "materials": materials}.items()
+            if values is not None
+        }
         now = seen.history[-1]
         mean = self._ahead
         spread = SPREAD[1] * (self.high - self.low) / 2
@@ -155,7 +169,7 @@ class Planner:
             # All rounds share their particles, so that their costs can be compared.
             kept = self._thin(seen, chosen, scripts) if kept is None else kept
             rollouts = Rollouts(
-                actions, scripts, self._roll(seen, kept, scripts), now[kept], kept, chosen[kept]
+                actions, scripts, self._roll(seen, kept, scripts, ids), now[kept], kept, chosen[kept]
             )
             tried = sorted(tried + _scored(rollouts, cost), key=lambda pair: pair[0])
             if tried:
@@ -216,11 +230,18 @@ class Planner:
         rows = np.flatnonzero(within_reach(now, seen.kinds, chosen, scripts, self.reach))
         return rows[one_per_voxel(now[rows], (2 * seen.kinds + chosen)[rows], self.spacing)]
 
-    def _roll(self, seen: Observation, kept: np.ndarray, scripts: np.ndarray) -> np.ndarray:
+    def _roll(
+        self, seen: Observation, kept: np.ndarray, scripts: np.ndarray, ids: dict[str, Any]
+    ) -> np.ndarray:
         driven = np.isin(np.flatnonzero(seen.kinds == DRIVEN), kept)
         features = None if seen.features is None else seen.features[kept]
         return self.dynamics.rollout(
-            seen.history[:, kept], seen.kinds[kept], scripts[:, :, driven], features=features, diverged="nan"
+            seen.history[:, kept],
+            seen.kinds[kept],
+            scripts[:, :, driven],
+            features=features,
+            diverged="nan",
+            **{name: values[kept] for name, values in ids.items()},
         )
 
 

@@ -117,6 +117,13 @@ def test_tokens_are_voxels_of_one_kind_near_what_is_free():
     assert frame.nearest.tolist() == [[1, 5], [0, 0]]  # one feels the robot, which has no token
 
 
+def test_every_copy_of_a_scene_in_a_batch_gets_the_same_tokens():
+    history, kinds, _ = state_of(900)[:3]
+    copies = history[:, -1].expand(7, -1, -1), kinds.expand(7, -1), 0 * kinds.expand(7, -1)
+    frame = build_frame(*copies, ParticleSettings(spacing=0.5), reach=1.0)
+    assert frame.mask.all() and len(set((frame.rows // 900).bincount().tolist())) == 1
+
+
 @pytest.mark.parametrize("kinds", [[0], [0, 0, 0], [1, 2], [0, 2]])
 @pytest.mark.parametrize("local", ["grf", "message"])
 def test_tiny_coincident_scenes_and_scenes_without_some_kind_roll(kinds, local):

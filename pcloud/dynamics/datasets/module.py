@@ -152,6 +152,9 @@ class EpisodeData(SequenceData):
         self.geometry = replace(self.geometry, colors=self.geometry.colors and self.colored)
         self.digest = sha256(b"".join(episode.positions[-1].tobytes() for episode in some)).hexdigest()
 
+    def resume_as(self, stored: dict[str, Any]) -> bool:
+        return "materials" not in stored
+
     def _materials(self) -> tuple[int, ...]:
         """The ids in the training episodes, if all of those have ids."""
         found: set[int] = set()

@@ -85,7 +85,7 @@ def _ranks(numbers: Tensor) -> Tensor:
 def _search(points: Tensor, queries: Tensor, reach: float, apart: Tensor) -> Tensor:
     """The nearest point to each query, or `len(points)` if none is within reach."""
     if points.is_cpu:
-        return torch.from_numpy(_search_on_host(points.numpy(), queries.numpy(), reach))
+        return torch.from_numpy(_search_on_host(points.numpy(), queries.numpy(), reach, float(apart)))
     # Brute force takes each scene alone.
     batch = int((torch.cat([points, queries])[:, 3].max() / apart).round()) + 1
     (theirs, real, _), (ours, asked, _) = (_by_scene(part, apart, batch) for part in (points, queries))
@@ -94,15 +94,13 @@ def _search(points: Tensor, queries: Tensor, reach: float, apart: Tensor) -> Ten
     return (ids + sizes.cumsum(0) - sizes).masked_fill(squares >= reach**2, len(points))[asked]
 
 
-def _search_on_host(points: np.ndarray, queries: np.ndarray, reach: float) -> np.ndarray:
+def _search_on_host(points: np.ndarray, queries: np.ndarray, reach: float, apart: float) -> np.ndarray:
     """Both are in the order of their scenes."""
     found = np.full(len(queries), len(points))
+    scenes = [np.rint(part[:, 3] / apart) for part in (points, queries)]
 
     def search(scene: float) -> None:
-        theirs, ours = (
-            slice(*(part[:, 3].searchsorted(scene, side) for side in ("left", "right")))
-            for part in (points, queries)
-        )
+        theirs, ours = (slice(*own.searchsorted([scene, scene + 1])) for own in scenes)
         tree = kdtree.build(np.ascontiguousarray(points[theirs, :3]))
         own = found[ours]
         thread_map(
@@ -110,7 +108,7 @@ def _search_on_host(points: np.ndarray, queries: np.ndarray, reach: float) -> np
         )
         own[:] = np.where(own < 0, len(points), own + theirs.start)
 
-    thread_map(search, np.unique(points[:, 3]).tolist())
+    thread_map(search, np.unique(scenes[0]).tolist())
     return found
 
 

@@ -1,7 +1,7 @@
 """How a frame of particles becomes Geometry, and what is known of their motion. A model file stores both."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import get_args
 
 from pcloud.errors import InputError, check_choice, check_count, check_counts, check_share
@@ -46,6 +46,7 @@ class ParticleSettings:
     p_halt: float = 0.5
     max_length: int = 4
     m: int = 8
+    _: KW_ONLY  # so that a subclass's fields keep their places
     fields: tuple[float, ...] = ()
     contacts: bool = False
     ground: str = ""

@@ -11,12 +11,13 @@ from pcloud.io.episodes import FREE, STATIC
 from pcloud.ops import rigid_steps
 
 LOWEST = 0.01  # the share of the free particles that noise puts under the ground
+CROWDED = 0.2  # of the fullest layer's particles
 
 
 def ground_level(state: State, axis: int, tolerance: float) -> Float[Tensor, " batch"]:
     """Each scene's: that of the static particles which are not above the lowest free ones, or else theirs.
 
-    Of those static ones, only the layer with the most counts, so that a table's legs do not lower it.
+    Of those static ones, the highest crowded layer counts, and so neither a table's legs nor the floor.
     """
     levels = []
     for heights, kinds in zip(state.history[:, -1, :, axis].detach(), state.kinds, strict=True):
@@ -25,7 +26,9 @@ def ground_level(state: State, axis: int, tolerance: float) -> Float[Tensor, " b
         below = heights[(kinds == STATIC) & (heights < lowest + tolerance)].sort().values
         if len(below):
             ends = torch.searchsorted(below, below + tolerance)
-            first = int((ends - torch.arange(len(below), device=ends.device)).argmax())
+            counts = ends - torch.arange(len(below), device=ends.device)
+            highest = below[counts >= CROWDED * counts.max()][-1]
+            first = int((counts * (below >= highest - 2 * tolerance)).argmax())
             lowest = below[first : max(int(ends[first]), first + 1)].median()
         levels.append(lowest)
     return torch.stack(levels)

@@ -1,6 +1,6 @@
 """The Interlacer (arXiv 2406.19800): local and global attention in turn, predicting how particles move."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import KW_ONLY, asdict, dataclass
 from typing import NamedTuple, Self
 
 import torch
@@ -68,6 +68,7 @@ class InterlacerSettings:
     wire_scale: float = 0.3
     resting: bool = False
     forces: bool = False
+    _: KW_ONLY  # so that a subclass's fields keep their places
     wide: str = "global"
 
     def __post_init__(self) -> None:
@@ -164,9 +165,9 @@ class Interlacer(Network):
     def begin(self, state: State, clusters: Tensor) -> State:
         """The state that a rollout starts from: with its ground, and without its noise."""
         geometry = self.geometry
-        if geometry.ground:
+        if geometry.ground and self.motion.dimensions > geometry.up:  # 2-D data has no z
             state = state._replace(ground=ground_level(state, geometry.up, self.motion.gap / 2))
-        if geometry.ground and geometry.turned:
+        if state.ground is not None and geometry.turned:
             state = without_floor(state, geometry.up, self.motion.gap / 2)
         if geometry.smoothing:
             state = state._replace(history=smoothed_history(state, clusters, geometry.smoothing))

@@ -59,7 +59,9 @@ class Hdf5Episodes(Episodes):
         rows = types != PADDING if (types == PADDING).any() else slice(None)
         colors = group["color"][()][rows] if "color" in group else None
         named = types if (types > DRIVEN).any() else None  # other programs' types name materials too
-        materials = group["material"][()] if "material" in group else named
+        own = group.get("material")  # which other programs may use for a name or a constant
+        ids = isinstance(own, h5py.Dataset) and own.shape == types.shape and own.dtype.kind in "iu"
+        materials = own[()] if ids else named
         return Episode(
             positions=group["position"][frames][:, rows],
             kinds=np.where(np.isin(types, (STATIC, DRIVEN)), types, FREE)[rows],
@@ -99,7 +101,7 @@ def _shape(name: str, group: h5py.Group) -> tuple[int, int, int]:
     check_positions(group["position"].shape, group["position"].dtype)
     frames, count, axes = group["position"].shape
     check_points(count)
-    for key in ("particle_type", "color", "body", "material"):
+    for key in ("particle_type", "color", "body"):
         if key in group and (
             group[key].shape[:1] != (count,) or group[key].ndim != (2 if key == "color" else 1)
         ):

@@ -3,6 +3,27 @@
 import numpy as np
 from numba import njit
 
+from pcloud.ops.kernels.rows import prefetch_row
+
+# A large graph's nodes lie anywhere in memory, so they are asked for so many edges or nodes early.
+EDGES_AHEAD = 24
+NODES_AHEAD = 4
+SHORT = 24  # entries of a row whose repeats are found by comparing all with all
+
+
+@njit(cache=True, nogil=True, forceinline=True)
+def _merge_short(columns: np.ndarray, values: np.ndarray, row: int, first: int, last: int, kept: int) -> int:
+    """Move a row's entries to `kept` and on, without repeats. Returns their end."""
+    for entry in range(np.uint64(first), np.uint64(last)):
+        column, value = columns[entry], values[entry]
+        for later in range(entry + np.uint64(1), np.uint64(last)):
+            same = columns[later] == column
+            value = max(value, values[later] * same)
+            values[later] *= not same
+        columns[kept], values[kept] = column, value
+        kept += (value > 0) & (column != row)
+    return kept
+
 
 @njit(cache=True, nogil=True)
 def symmetrise(
@@ -18,6 +39,10 @@ def symmetrise(
     columns = np.empty(ends[count], np.int32)
     values = np.empty(ends[count])
     for edge in range(len(sources)):
+        prefetch_row(ends, targets[min(edge + 2 * EDGES_AHEAD, len(targets) - 1)])
+        soon = ends[targets[min(edge + EDGES_AHEAD, len(targets) - 1)]]
+        prefetch_row(columns, soon)
+        prefetch_row(values, soon)
         a, b = sources[edge], targets[edge]
         columns[ends[a]] = b
         values[ends[a]] = weights[edge]
@@ -31,6 +56,9 @@ def symmetrise(
     largest = np.zeros(count)
     first = kept = 0
     for row in range(count):
+        if ends[row] - first <= SHORT:
+            kept = _merge_short(columns, values, row, first, ends[row], kept)
+            first = ends[row]
         for entry in range(first, ends[row]):
             largest[columns[entry]] = max(largest[columns[entry]], values[entry])
         largest[row] = 0
@@ -70,6 +98,14 @@ def breadth_first(
         piece += 1
         seen += 1
         while done < seen:
+            prefetch_row(starts, order[min(done + 4 * NODES_AHEAD, seen - 1)])
+            soon = starts[order[min(done + 2 * NODES_AHEAD, seen - 1)]]
+            prefetch_row(columns, soon)
+            prefetch_row(values, soon)
+            prefetch_row(values, soon + 7)
+            near = order[min(done + NODES_AHEAD, seen - 1)]
+            for entry in range(starts[near], starts[near + 1]):
+                prefetch_row(renamed, columns[entry])
             node = order[done]
             for entry in range(starts[node], starts[node + 1]):
                 other = columns[entry]

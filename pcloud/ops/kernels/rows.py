@@ -77,14 +77,14 @@ def store_row(typing: Any, rows: Any, index: Any, row: Any) -> Any:
 
 @intrinsic
 def prefetch_row(typing: Any, rows: Any, index: Any) -> Any:
-    """Start to bring `rows[index]` into the cache, without waiting for it."""
+    """Start to bring `rows[index]` into the cache, without waiting for it. Any 1-D array will do."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         first = _address(context, builder, signature, args, ir.IntType(8))
         word = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [first.type, word, word, word])
         fetch = builder.module.declare_intrinsic("llvm.prefetch", [first.type], kind)
-        for offset in range(0, rows.dtype.size, CACHE_LINE):
+        for offset in range(0, context.get_abi_sizeof(context.get_data_type(rows.dtype)), CACHE_LINE):
             builder.call(fetch, [builder.gep(first, [word(offset)]), word(0), word(3), word(1)])
 
     return types.void(rows, index), generate

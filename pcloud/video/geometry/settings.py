@@ -17,8 +17,6 @@ class RgbdSettings(ParticleSettings):
         within: what is farther than this from the middle of the robot's points is scenery.
         slack: how far the robot's pixels may lie from its surface, through errors of depth and calibration.
         robot_points: the most that the network reads.
-        hues: even without `colors`, tell the robot from what it holds, and match frames, by hue. Objects are
-            then found by their gaps alone, and may have any texture.
     """
 
     history: int = 2
@@ -29,12 +27,13 @@ class RgbdSettings(ParticleSettings):
     within: float = 1.0
     slack: float = 0.002
     robot_points: int = 768
-    hues: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.history != 2:
             raise InputError(f"geometry.history must be 2 for a visual model, not {self.history}")
+        if self.materials:
+            raise InputError("geometry.materials must be empty: a visual model reads them from the images")
         check_counts("geometry.", size=self.size, robot_points=self.robot_points)
         for name in ("spacing", "within", "slack"):
             if not getattr(self, name) > 0:

@@ -27,14 +27,12 @@ class Surfaces(NamedTuple):
     points: np.ndarray  # (C, H, W, 3)
     heights: np.ndarray  # (C, H, W) above the table
     kinds: np.ndarray  # (C, H, W); a pixel without depth is static
-    patches: np.ndarray  # (C, H, W) numbers the smooth patches that are not static; of one hue with `colors`
+    patches: np.ndarray  # (C, H, W) numbers the smooth patches of one hue that are not static
 
 
 def hues_of(colors: np.ndarray, settings: RgbdSettings) -> np.ndarray:
     """Directions of (..., 3) colours in 0..1. Shading changes a colour's length, and not these."""
-    colors = (
-        colors * (settings.colors or settings.hues) + 0.01
-    )  # black has no direction of its own, and becomes grey
+    colors = colors * settings.colors + 0.01  # black has no direction of its own, and becomes grey
     return colors / np.linalg.norm(colors, axis=-1, keepdims=True)
 
 
@@ -61,9 +59,6 @@ def segment_pixels(
     patches = np.zeros(raised.shape, np.int64)
     kinds[raised] = np.select([touching >= MOSTLY, loose], [DRIVEN, FREE], STATIC)[own]
     patches[raised] = own
-    if settings.hues and not settings.colors:
-        free = kinds == FREE
-        patches[free] = len(own) + _patches(points[free], widths[free], np.zeros((free.sum(), 1)), free)
     return Surfaces(points, heights, kinds, patches)
 
 
