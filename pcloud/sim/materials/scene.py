@@ -19,6 +19,7 @@ JITTER = 0.25  # of the spacing
 SETTLING_FRAMES = 8
 TRIES = 200
 TABLE_MARGIN = 0.11  # the table has particles this far around the material and the tools' paths
+CHECK, DYE = 0.08, 0.3  # the material starts in checks of two shades, so that pictures show how it flows
 TABLE_COLOR = (0.45, 0.5, 0.55)
 TOOL_COLOR = (0.16, 0.3, 0.6)
 
@@ -45,10 +46,12 @@ def simulate(material: Material, count: int, number: int, rng: np.random.Generat
     parts = [free, np.tile(table, (FRAMES, 1, 1)), *(tool.particles(pitch) for tool in tools)]
     bodies = np.repeat(np.arange(len(parts)), [part.shape[1] for part in parts])
     kinds = np.array([FREE, STATIC, *[DRIVEN] * len(tools)])[bodies]
+    colors = np.array([material.color, TABLE_COLOR, TOOL_COLOR])[kinds]
+    colors[:count] *= 1 - DYE * (np.floor(places[:, :2] / CHECK).sum(1, keepdims=True) % 2)
     return Episode(
         np.concatenate(parts, 1, dtype=np.float32),
         kinds,
-        np.array([material.color, TABLE_COLOR, TOOL_COLOR])[kinds],
+        colors,
         bodies,
         np.stack([tool.poses for tool in tools], 1),
         FRAME_TIME,
