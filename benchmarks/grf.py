@@ -1,6 +1,7 @@
 """GRF-masked attention, walks included, against the outer-product form in torch."""
 
 import warnings
+from collections.abc import Callable
 
 import torch
 from timing import arguments, race, surface
@@ -53,6 +54,16 @@ def main() -> None:
     )
     sizes = f"{options.points:,} points, k = {options.k}, m = {options.features}, d = {options.width}"
     race(f"{sizes}, {walks.mask(f).nnz / options.points:.1f} entries a row", rivals, RIVAL, options.rounds)
+
+    def with_walks(count: int) -> Callable[[], Tensor]:
+        graph = ops.knn_graph(torch.from_numpy(surface(count)), options.k)
+        parts = [
+            torch.rand(1, 1, count, width) for width in (options.features, options.features, options.width)
+        ]
+        return lambda: ops.grf_attention(*parts, ops.sample_walks(graph), f)
+
+    growth = {f"{count:,} points": with_walks(count) for count in (10 * options.points, options.points)}
+    race("Ten times the points, walks included", growth, next(iter(growth)), options.rounds)
 
 
 if __name__ == "__main__":
