@@ -6,8 +6,10 @@ import torch
 from scipy.spatial.transform import Rotation
 
 from pcloud import InputError
+from pcloud.dynamics.geometry import Motion, State, color_channels
 from pcloud.video.geometry import RgbdSettings, preprocess
 from pcloud.video.geometry.matching import match_previous, skin
+from pcloud.video.model.network import VisualNetwork, VisualSettings
 
 
 def kinds_of(video, **settings):
@@ -54,6 +56,24 @@ def test_without_colours_a_texture_changes_nothing(filmed):
     textured = replace(video, colors=np.random.default_rng(0).integers(0, 256, video.colors.shape, np.uint8))
     plain, other = (preprocess(own, RgbdSettings(colors=False)).objects for own in (video, textured))
     assert all(map(torch.equal, plain, other))
+
+
+def test_hues_sort_pixels_as_colours_do_and_leave_a_textured_object_one_cluster(filmed):
+    np.testing.assert_array_equal(kinds_of(filmed[:23], colors=False, hues=True), kinds_of(filmed[:23]))
+    video = filmed[11:13]
+    colors, striped = video.colors.copy(), (video.kinds == 0) & (np.arange(128) % 4 < 2)
+    colors[striped] = colors[striped][:, [1, 2, 0]]
+
+    def clusters(own, **settings):
+        geometry = RgbdSettings(**settings)
+        network = VisualNetwork(VisualSettings(), geometry, Motion())
+        history, kinds, looks = (part.detach()[None] for part in network.particles(preprocess(own, geometry)))
+        return len(
+            network.interlacer.clusters(State(history, kinds, color_channels(looks[..., :3]))).unique()
+        )
+
+    textured = replace(video, colors=colors)
+    assert clusters(textured, colors=False, hues=True) <= clusters(video) < clusters(textured)
 
 
 def test_the_table_can_be_named(filmed):

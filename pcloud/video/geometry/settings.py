@@ -17,6 +17,8 @@ class RgbdSettings(ParticleSettings):
         within: what is farther than this from the middle of the robot's points is scenery.
         slack: how far the robot's pixels may lie from its surface, through errors of depth and calibration.
         robot_points: the most that the network reads.
+        hues: even without `colors`, hues tell an object's pixels from the robot's, and match them to the
+            frame before. A textured object then stays one cluster.
     """
 
     history: int = 2
@@ -27,6 +29,7 @@ class RgbdSettings(ParticleSettings):
     within: float = 1.0
     slack: float = 0.002
     robot_points: int = 768
+    hues: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()

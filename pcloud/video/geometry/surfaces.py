@@ -32,7 +32,8 @@ class Surfaces(NamedTuple):
 
 def hues_of(colors: np.ndarray, settings: RgbdSettings) -> np.ndarray:
     """Directions of (..., 3) colours in 0..1. Shading changes a colour's length, and not these."""
-    colors = colors * settings.colors + 0.01  # black has no direction of its own, and becomes grey
+    # Black has no direction of its own, and becomes grey.
+    colors = colors * (settings.colors or settings.hues) + 0.01
     return colors / np.linalg.norm(colors, axis=-1, keepdims=True)
 
 
