@@ -14,7 +14,7 @@ from pcloud.nn.attention import ATTENTIONS, Attention
 from pcloud.nn.attention.base import AttentionOptions, DenseAttention, Heads
 from pcloud.nn.attention.linear import LinearAttention
 from pcloud.nn.context import Context
-from pcloud.nn.dense import fused, fuses
+from pcloud.nn.dense import fused, fused_parts, fuses
 from pcloud.nn.encoding import make_encoding
 from pcloud.nn.gated import GatedGcn
 from pcloud.nn.relations import Relations
@@ -118,8 +118,8 @@ class Block(nn.Module):
 
     def _fused(self, tokens: Tensor, context: Context) -> Tensor:
         rows = tokens.flatten(0, 1)
-        parts = fused([self.attention_norm, self.project_in], rows).unflatten(0, tokens.shape[:2])
-        queries, keys, values = map(self._by_heads, parts.split(self.parts, 2))
+        parts = fused_parts([self.attention_norm, self.project_in], self.parts, rows)
+        queries, keys, values = (self._by_heads(part.unflatten(0, tokens.shape[:2])) for part in parts)
         mixed = self._mix(queries, keys, values, context)
         rows = fused([self.project_out], rearrange(mixed, "b h n d -> (b n) (h d)"), residual=rows)
         return fused([self.mlp_norm, *self.mlp], rows, residual=rows).view_as(tokens)

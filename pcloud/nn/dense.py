@@ -5,15 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad
 
 from pcloud.nn.rows import by_rows
 from pcloud.ops.kernels import dense as kernel
+from pcloud.ops.kernels.lanes import LANES
 from pcloud.ops.kernels.threads import spans, thread_map
 
 FEWEST_ROWS = 4096  # below these, laying the weights out costs more than it saves
 WIDEST = 128  # beyond this, the weights leave the first cache, and torch's products are the faster
-WIDE_VECTORS = torch.backends.cpu.get_cpu_capability() == "AVX512"
+WIDE_VECTORS = torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
 
 
 def dense(layers: Sequence[nn.Module], *inputs: Tensor, residual: Tensor | None = None) -> Tensor:
@@ -49,22 +49,60 @@ def plain(layers: Sequence[nn.Module], *inputs: Tensor) -> Tensor:
 
 def fused(layers: Sequence[nn.Module], *inputs: Tensor, residual: Tensor | None = None) -> Tensor:
     """`dense` of float32 on a CPU, without a gradient."""
-    linears = [layer for layer in layers if isinstance(layer, nn.Linear)]
+    width = len(layers[-1].get_parameter("weight"))
+    if residual is not None and width % kernel.COLUMNS:
+        return residual + fused(layers, *inputs)
+    return fused_parts(layers, [width], *inputs, residual=residual)[0]
+
+
+def fused_parts(
+    layers: Sequence[nn.Module], widths: Sequence[int], *inputs: Tensor, residual: Tensor | None = None
+) -> list[Tensor]:
+    """`fused(...).split(widths, 1)`, each part contiguous. A residual needs one part of whole blocks."""
+    count = len(inputs[0])
+    if count < kernel.ROWS or any(width % LANES for width in widths[:-1]):
+        out = plain(layers, *inputs).detach()
+        return list((out if residual is None else out + residual).split(list(widths), 1))
+    *hidden, last = (layer for layer in layers if isinstance(layer, nn.Linear))
     norm = layers[0] if isinstance(layers[0], nn.LayerNorm) else None
-    laid_out = tuple(_laid_out(layer, None if place else norm) for place, layer in enumerate(linears))
+    if norm is not None and len(inputs) > 1:
+        inputs = (torch.cat(inputs, 1),)
+    laid_out = [
+        _laid_out(layer, norm, layer.in_features, [_padded(layer.out_features)], 0) for layer in hidden
+    ]
+    padded = [*widths[:-1], _padded(sum(widths)) - sum(widths[:-1])]
+    read = _padded(last.in_features) if hidden else last.in_features
+    laid_out.append(_laid_out(last, None if hidden else norm, read, padded, count))
+    out = inputs[0].new_empty(count * sum(padded))
+    before = (out[:0] if residual is None else residual.detach()).contiguous().view(-1).numpy()
     parts = tuple(part.detach().contiguous().numpy() for part in inputs)
-    out = inputs[0].new_empty(len(inputs[0]), linears[-1].out_features)
-    before = (out[:0] if residual is None else residual.detach().contiguous()).numpy()
-    arguments = parts, 0.0 if norm is None else norm.eps, laid_out, before, out.numpy()
-    thread_map(lambda span: kernel.forward(*arguments, span.start, span.stop), spans(len(out), 2048))
-    return out
+    arguments = parts, 0.0 if norm is None else norm.eps, tuple(laid_out), before, out.numpy()
+    thread_map(lambda span: kernel.forward(*arguments, span.start, span.stop), spans(count, 2048))
+    found = out.split([count * width for width in padded])
+    return [part.view(count, -1)[:, :width] for part, width in zip(found, widths, strict=True)]
 
 
-def _laid_out(layer: nn.Linear, norm: nn.LayerNorm | None) -> tuple[np.ndarray, np.ndarray]:
-    """A norm's scales and shifts go into the layer after it."""
-    weights = layer.weight.detach().T
-    bias = weights.new_zeros(weights.shape[1]) if layer.bias is None else layer.bias.detach()
+def _padded(width: int) -> int:
+    return width + -width % kernel.COLUMNS
+
+
+def _laid_out(
+    layer: nn.Linear, norm: nn.LayerNorm | None, inputs: int, widths: Sequence[int], rows: int
+) -> kernel.Arrays:
+    """For parts of so many rows, one after another. All of a norm but its division goes into the weights."""
+    weights = layer.weight.detach().numpy()
+    bias = np.zeros(sum(widths), np.float32)
+    bias[: len(weights)] = 0 if layer.bias is None else layer.bias.detach().numpy()
     if norm is not None:
-        weights, bias = weights * norm.weight.detach()[:, None], bias + norm.bias.detach() @ weights
-    spare = 0, -len(bias) % kernel.COLUMNS
-    return pad(weights, spare).clone(memory_format=torch.contiguous_format).numpy(), pad(bias, spare).numpy()
+        bias[: len(weights)] += (weights * norm.bias.detach().numpy()).sum(1)
+        weights = weights * norm.weight.detach().numpy()
+        weights -= weights.mean(1, keepdims=True)
+    padded = np.zeros((len(bias), inputs), np.float32)
+    padded[: len(weights), : layer.in_features] = weights
+    blocks = torch.empty(padded.size, dtype=torch.float32).numpy()  # which torch aligns to cache lines
+    blocks.reshape(-1, inputs, kernel.COLUMNS)[:] = padded.reshape(-1, kernel.COLUMNS, inputs).swapaxes(1, 2)
+    steps = [width // LANES for width in widths]
+    places = [
+        (rows * sum(steps[:part]) + vector, step) for part, step in enumerate(steps) for vector in range(step)
+    ]
+    return blocks, bias, np.array(places)

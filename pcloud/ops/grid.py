@@ -1,5 +1,6 @@
 """Smooth fields from particles, through a sparse grid, as in the material point method."""
 
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -16,6 +17,7 @@ RIM = 2 ** (AXIS_BITS - 1) - 2  # in cells: what lies farther out is taken to li
 STEPS = torch.cartesian_prod(*[torch.arange(-1, 2)] * 3)  # from a cell to its nodes
 STRIDES = 1 << AXIS_BITS * torch.arange(2, -1, -1)
 AROUND = STEPS @ STRIDES
+SPAN = 4096  # the fewest particles that are worth a thread
 
 
 class PlainGrid:
@@ -96,14 +98,17 @@ class _Transfer:
         self._turns = torch.stack([angles.cos(), angles.sin()], 1).numpy()
 
     def scatter(self, rows: Tensor, count: int) -> Tensor:
-        nodes = rows.new_zeros(count, rows.shape[2])
-        kernel.scatter(*self._arguments(rows, nodes))
-        return nodes
+        """Many particles go in two halves, whatever the threads, so that sums keep their order."""
+        ends = (0, len(rows) // 2, len(rows)) if len(rows) >= 2 * SPAN else (0, len(rows))
+        nodes = rows.new_zeros(len(ends) - 1, count, rows.shape[2])
+        work = [(*self._arguments(rows, own), *span) for own, span in zip(nodes, pairwise(ends), strict=True)]
+        thread_map(lambda arguments: kernel.scatter(*arguments), work)
+        return nodes.sum(0)
 
     def gather(self, nodes: Tensor) -> Tensor:
         rows = nodes.new_empty(len(self._places), self._terms, nodes.shape[1])
         arguments = self._arguments(rows, nodes)
-        thread_map(lambda span: kernel.gather(*arguments, span.start, span.stop), spans(len(rows), 8192))
+        thread_map(lambda span: kernel.gather(*arguments, span.start, span.stop), spans(len(rows), SPAN))
         return rows
 
     def by_places(self, rows: Tensor, nodes: Tensor) -> Tensor:

@@ -30,6 +30,13 @@ def test_the_kernel_gives_what_its_twin_gives(layers, rows):
     torch.testing.assert_close(dense.fused(layers, inputs, residual=wanted), 2 * wanted, atol=1e-4, rtol=1e-4)
 
 
+@pytest.mark.parametrize("widths", [[16, 16, 64], [32, 7], [5, 9]])
+def test_the_kernel_splits_its_outputs(widths):
+    layers, inputs = [norm(24), nn.Linear(24, sum(widths))], torch.randn(50, 24) + 30
+    wanted = dense.plain(layers, inputs).detach().split(widths, 1)
+    torch.testing.assert_close(dense.fused_parts(layers, widths, inputs), wanted, atol=2e-4, rtol=1e-4)
+
+
 def test_a_value_that_is_not_finite_stays_so_and_spoils_no_other_row():
     inputs = torch.randn(8, 4).index_fill(0, torch.tensor(2), torch.nan)
     found = dense.fused([nn.Linear(4, 8), nn.ReLU(), nn.Linear(8, 2)], inputs)

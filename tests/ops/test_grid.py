@@ -11,7 +11,9 @@ def field(kind, places, values, scenes):
 
 
 @pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-4), (torch.float64, 1e-10)])
-def test_the_kernels_give_the_values_and_gradients_of_their_twin(dtype, tolerance):
+@pytest.mark.parametrize("span", [50, 4096])
+def test_the_kernels_give_the_values_and_gradients_of_their_twin(monkeypatch, span, dtype, tolerance):
+    monkeypatch.setattr("pcloud.ops.grid.SPAN", span)
     places = (2 * torch.randn(300, 3, dtype=dtype)).index_fill(0, torch.tensor([0, 1]), 1e9).requires_grad_()
     values, pull = torch.randn(300, 8, dtype=dtype).requires_grad_(), torch.randn(300, 4, 8, dtype=dtype)
     found = []

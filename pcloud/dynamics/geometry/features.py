@@ -146,7 +146,7 @@ def _as_tokens(members: Tensor, frame: Frame, settings: ParticleSettings) -> Flo
     count = frame.mask.numel()
     if settings.spacing:
         return mean_over_groups(members, frame.slots, count).unflatten(0, frame.mask.shape)
-    tokens = members.new_zeros(count, members.shape[1]).index_put_((frame.slots,), members)
+    tokens = members.new_zeros(count, members.shape[1]).index_copy_(0, frame.slots, members)
     return tokens.unflatten(0, frame.mask.shape)
 
 

@@ -12,6 +12,7 @@ from pcloud.dynamics.geometry.features import State
 from pcloud.dynamics.model.interlacer import Interlacer
 from pcloud.errors import DivergenceError
 from pcloud.io.episodes import DRIVEN
+from pcloud.ops.kernels.threads import torch_threads
 
 FARTHEST = 1e15  # beyond this, squared distances leave float32
 
@@ -51,11 +52,12 @@ def advance(
     for number, coming in enumerate(script):
         now = state.history[:, -1]
         coming = torch.where(driven, coming, now)
-        prepared = network.prepare(state, clusters, seed + number)
-        if checkpointing and torch.is_grad_enabled():
-            steps = checkpoint(network, state, coming, prepared, use_reentrant=False)
-        else:
-            steps = network(state, coming, prepared)
+        with torch_threads():
+            prepared = network.prepare(state, clusters, seed + number)
+            if checkpointing and torch.is_grad_enabled():
+                steps = checkpoint(network, state, coming, prepared, use_reentrant=False)
+            else:
+                steps = network(state, coming, prepared)
         free = prepared.frame.rows[: prepared.frame.free]
         positions = coming.flatten(0, 1).index_add(0, free, steps[:, :3]).view_as(now)
         if (features := state.features) is not None:

@@ -8,21 +8,6 @@ from pcloud.ops.kernels.rows import prefetch_row
 # A large graph's nodes lie anywhere in memory, so they are asked for so many edges or nodes early.
 EDGES_AHEAD = 24
 NODES_AHEAD = 4
-SHORT = 24  # entries of a row whose repeats are found by comparing all with all
-
-
-@njit(cache=True, nogil=True, forceinline=True)
-def _merge_short(columns: np.ndarray, values: np.ndarray, row: int, first: int, last: int, kept: int) -> int:
-    """Move a row's entries to `kept` and on, without repeats. Returns their end."""
-    for entry in range(np.uint64(first), np.uint64(last)):
-        column, value = columns[entry], values[entry]
-        for later in range(entry + np.uint64(1), np.uint64(last)):
-            same = columns[later] == column
-            value = max(value, values[later] * same)
-            values[later] *= not same
-        columns[kept], values[kept] = column, value
-        kept += (value > 0) & (column != row)
-    return kept
 
 
 @njit(cache=True, nogil=True)
@@ -43,29 +28,28 @@ def symmetrise(
         soon = ends[targets[min(edge + EDGES_AHEAD, len(targets) - 1)]]
         prefetch_row(columns, soon)
         prefetch_row(values, soon)
-        a, b = sources[edge], targets[edge]
-        columns[ends[a]] = b
-        values[ends[a]] = weights[edge]
-        ends[a] += 1
-        columns[ends[b]] = a
-        values[ends[b]] = weights[edge]
-        ends[b] += 1
+        a, b = np.uint64(sources[edge]), np.uint64(targets[edge])
+        for own, other in ((a, b), (b, a)):
+            place = ends[own]
+            columns[np.uint64(place)] = other
+            values[np.uint64(place)] = weights[edge]
+            ends[own] = place + 1
 
     # Merge the repeats of each row in place, through a dense row that is wiped as it is read.
     starts = np.zeros(count + 1, np.int32)
     largest = np.zeros(count)
     first = kept = 0
+    last = np.uint64(len(columns) - 1)
     for row in range(count):
-        if ends[row] - first <= SHORT:
-            kept = _merge_short(columns, values, row, first, ends[row], kept)
-            first = ends[row]
-        for entry in range(first, ends[row]):
-            largest[columns[entry]] = max(largest[columns[entry]], values[entry])
+        for entry in range(np.uint64(first), np.uint64(ends[row])):
+            prefetch_row(largest, columns[min(entry + np.uint64(2 * EDGES_AHEAD), last)])
+            column = np.uint32(columns[entry])
+            largest[column] = max(largest[column], values[entry])
         largest[row] = 0
-        for entry in range(first, ends[row]):
-            column = columns[entry]
-            columns[kept] = column
-            values[kept] = largest[column]
+        for entry in range(np.uint64(first), np.uint64(ends[row])):
+            column = np.uint32(columns[entry])
+            columns[np.uint64(kept)] = column
+            values[np.uint64(kept)] = largest[column]
             kept += largest[column] > 0
             largest[column] = 0
         first = ends[row]

@@ -77,12 +77,18 @@ def _slopes(rows: np.ndarray, turns: np.ndarray, row: int) -> tuple[Any, Any, An
 
 @njit(cache=True, nogil=True)
 def scatter(
-    places: np.ndarray, stencil: Stencil, rows: np.ndarray, turns: np.ndarray, nodes: np.ndarray
+    places: np.ndarray,
+    stencil: Stencil,
+    rows: np.ndarray,
+    turns: np.ndarray,
+    nodes: np.ndarray,
+    first: int,
+    last: int,
 ) -> None:
-    """Add the particles' rows to `nodes`."""
+    """Add the rows of the particles `first:last` to `nodes`."""
     cells, corners = stencil
     terms = 4 if len(turns) else 1
-    for row in range(len(places)):
+    for row in range(first, last):
         wx, sx, _, _ = _splines(places[row, 0])
         wy, sy, _, _ = _splines(places[row, 1])
         wz, sz, _, _ = _splines(places[row, 2])
