@@ -57,7 +57,7 @@ class Gns(nn.Module):
         tolerance = self.motion.gap / 2
         return without_floor(state._replace(ground=ground_level(state, 2, tolerance)), 2, tolerance)
 
-    def prepare(self, state: State, clusters: None, seed: int) -> SimpleNamespace:
+    def prepare_step(self, state: State, coming: Tensor, clusters: None, seed: int) -> SimpleNamespace:
         kinds = state.kinds[0]
         free = (kinds == FREE).nonzero()[:, 0]
         rows = torch.cat([free, ((kinds != FREE) & (kinds != PADDING)).nonzero()[:, 0]])

@@ -44,6 +44,14 @@ def test_a_quarter_turn_of_the_scene_turns_the_rollout():
     np.testing.assert_allclose(found, model.rollout(history, kinds, script) @ turn, atol=2e-3)
 
 
+def test_finding_the_graph_beside_the_features_changes_nothing(monkeypatch):
+    model, rollouts = model_of(), []
+    for threads in (1, 2):
+        monkeypatch.setattr("pcloud.dynamics.model.interlacer.thread_count", lambda count=threads: count)
+        rollouts.append(model.rollout(*scene()))
+    np.testing.assert_allclose(*rollouts, atol=1e-5)
+
+
 def test_the_gradient_of_a_script_is_that_of_finite_differences():
     model, (history, kinds, script) = model_of(), scene(steps=1)
     history, script = torch.tensor(history), torch.tensor(script + np.array([0.05, 0, 0]), requires_grad=True)

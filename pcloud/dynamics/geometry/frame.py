@@ -1,5 +1,7 @@
 """One frame of a batch of particle scenes: tokens, their graph, and what each free particle is near."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -46,6 +48,19 @@ def build_frame(
 
     Tokens are padded to a `multiple`.
     """
+    frame, link = unlinked_frame(positions, kinds, clusters, settings, reach, multiple)
+    return frame._replace(graph=link())
+
+
+def unlinked_frame(
+    positions: Tensor,
+    kinds: Tensor,
+    clusters: Tensor,
+    settings: ParticleSettings,
+    reach: float,
+    multiple: int,
+) -> tuple[Frame, Callable[[], KnnGraph]]:
+    """`build_frame` with an empty graph, and what finds the real one."""
     batch, count = kinds.shape
     place = positions.device if device.serves(positions) else torch.device("cpu")
     points, kinds, clusters = (part.flatten(0, 1).to(place) for part in (positions.detach(), kinds, clusters))
@@ -66,7 +81,9 @@ def build_frame(
         rows, tokens, centres = _pool(centres, kinds, groups, rows, settings.spacing, apart)
     padded, mask, lengths = _by_scene(centres, apart, batch, multiple)
     places = mask.flatten().nonzero()[:, 0]
-    graph = knn_graph(padded.to(positions), settings.k, settings.backend, lengths=lengths)
+    link = partial(knn_graph, padded.to(positions), settings.k, settings.backend, lengths=lengths)
+    empty = positions.new_empty(*mask.shape, 0)
+    graph = KnnGraph(empty.long(), empty, empty, lengths)
 
     slots = places[tokens]
     order = (kinds[rows] != FREE).byte().argsort(stable=True)
@@ -74,7 +91,7 @@ def build_frame(
     rows, slots, nearest, mask, owned = (
         part.to(positions.device) for part in (rows[order], slots[order], nearest, mask, owned)
     )
-    return Frame(rows, len(free), slots, nearest, mask, graph, owned, int(owned.max()) + 1)
+    return Frame(rows, len(free), slots, nearest, mask, graph, owned, int(owned.max()) + 1), link
 
 
 def _ranks(numbers: Tensor) -> Tensor:

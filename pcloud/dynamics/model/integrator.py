@@ -53,7 +53,7 @@ def advance(
         now = state.history[:, -1]
         coming = torch.where(driven, coming, now)
         with torch_threads():
-            prepared = network.prepare(state, clusters, seed + number)
+            prepared = network.prepare_step(state, coming, clusters, seed + number)
             if checkpointing and torch.is_grad_enabled():
                 steps = checkpoint(network, state, coming, prepared, use_reentrant=False)
             else:

@@ -1,7 +1,9 @@
 """The Interlacer (arXiv 2406.19800): local and global attention in turn, predicting how particles move."""
 
+import operator
+from collections.abc import Callable
 from dataclasses import KW_ONLY, asdict, dataclass
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import torch
 from jaxtyping import Float
@@ -11,10 +13,11 @@ from torch.nn.functional import pad
 from pcloud import ops
 from pcloud.core import Description, Network
 from pcloud.core.network import keep_stored_names, linear_weights
-from pcloud.dynamics.geometry import Frame, Motion, ParticleSettings, State, build_frame
+from pcloud.dynamics.geometry import Frame, Motion, ParticleSettings, State
 from pcloud.dynamics.geometry import features as inputs
 from pcloud.dynamics.geometry.clusters import find_clusters
 from pcloud.dynamics.geometry.fields import turned
+from pcloud.dynamics.geometry.frame import unlinked_frame
 from pcloud.dynamics.geometry.start import ground_level, smoothed_history, without_floor
 from pcloud.dynamics.model.forces import PairForces
 from pcloud.dynamics.model.mesh import MeshLayer
@@ -30,6 +33,7 @@ from pcloud.errors import InputError, check_choice, check_count
 from pcloud.geometry.topology import EDGE_CHANNELS
 from pcloud.nn import Block, Context
 from pcloud.nn.dense import dense
+from pcloud.ops.kernels.threads import thread_count, thread_map
 
 LOCAL_LAYERS = ("grf", "message", "unmasked")
 GRF_KINDS = {"relu": "grf", "favor": "grf-favor"}
@@ -84,6 +88,7 @@ class Prepared(NamedTuple):
     frame: Frame
     walks: ops.Walks | None
     spectrum: Tensor | None
+    features: inputs.Features | None = None  # only in prediction
 
 
 class Interlacer(Network):
@@ -175,10 +180,33 @@ class Interlacer(Network):
 
     def prepare(self, state: State, pieces: Tensor, seed: int) -> Prepared:
         """The present frame's Geometry, given each particle's cluster."""
-        geometry = self.geometry
+        frame, link = self._unlinked_frame(state, pieces)
+        return self._on_graph(frame._replace(graph=link()), seed)
+
+    def prepare_step(self, state: State, coming: Tensor, clusters: Tensor, seed: int) -> Prepared:
+        """`prepare`, for a `forward` to `coming`.
+
+        Fields need no graph, and much of the work on each is serial. So a prediction on two threads finds
+        the features on one and the graph on the other.
+        """
+        if not self.geometry.fields or thread_count() != 2 or not coming.is_cpu or torch.is_grad_enabled():
+            return self.prepare(state, clusters, seed)
+        frame, link = self._unlinked_frame(state, clusters)
+        tasks: list[Callable[[], Any]] = [
+            lambda: self._features(state, coming, frame),
+            lambda: self._on_graph(frame._replace(graph=link()), seed),
+        ]
+        features, prepared = thread_map(operator.call, tasks)
+        return prepared._replace(features=features)
+
+    def _unlinked_frame(self, state: State, clusters: Tensor) -> tuple[Frame, Callable[[], ops.KnnGraph]]:
         # In bfloat16, a CPU compiles its products anew for each number of rows.
         multiple = 128 if torch.is_autocast_enabled("cpu") else 1
-        frame = build_frame(state.history[:, -1], state.kinds, pieces, geometry, self.motion.reach, multiple)
+        now = state.history[:, -1]
+        return unlinked_frame(now, state.kinds, clusters, self.geometry, self.motion.reach, multiple)
+
+    def _on_graph(self, frame: Frame, seed: int) -> Prepared:
+        geometry = self.geometry
         walks = None
         spectrum = None
         if self.settings.local == "grf":
@@ -189,14 +217,17 @@ class Interlacer(Network):
             spectrum = ops.spectral_coordinates(frame.graph, geometry.m, tolerance=1e-3).vectors
         return Prepared(frame, walks, spectrum)
 
+    def _features(self, state: State, coming: Tensor, frame: Frame) -> inputs.Features:
+        with torch.autocast(coming.device.type, enabled=False):
+            return inputs.features_of(state, coming, frame, self.geometry, self.motion, steady=self.training)
+
     def forward(
         self, state: State, coming: Float[Tensor, "batch n 3"], prepared: Prepared
     ) -> Float[Tensor, "free outputs"]:
         """The frame's free rows' steps, then their features' changes, if the driven go to `coming`."""
         frame = prepared.frame
         motion = self.motion
-        with torch.autocast(coming.device.type, enabled=False):
-            found = inputs.features_of(state, coming, frame, self.geometry, motion, steady=self.training)
+        found = prepared.features or self._features(state, coming, frame)
         tokens = self._mix(found, prepared)
 
         slots = frame.slots[: frame.free]

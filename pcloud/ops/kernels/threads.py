@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import cache
+from itertools import chain
 from typing import Any, TypeVar
 
 import torch
@@ -55,11 +56,11 @@ def thread_count() -> int:
 
 
 def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """`[function(item) for item in items]`, spread over the threads, of which the caller is one."""
+    """`[function(item) for item in items]`, spread over the threads. The caller's own takes the first."""
     threads = thread_count()
     if threads == 1 or len(items) <= 1:
         return [function(item) for item in items]
-    waiting = iter(range(len(items)))
+    caller, waiting = threading.get_ident(), iter(range(1, len(items)))
     results: dict[int, Result] = {}
     errors: dict[int, BaseException] = {}
 
@@ -67,7 +68,7 @@ def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
         number = -1
         try:
             _state.busy = True
-            for number in waiting:
+            for number in chain([0] * (threading.get_ident() == caller), waiting):
                 results[number] = function(items[number])
         except BaseException as error:  # an interrupt too, which could not pass through C
             errors[number] = error
