@@ -13,7 +13,10 @@ from pcloud.core.loading import MODEL_FILE
 RETRAINED: dict[str, list[str]] = {
     "modelnet40": ["--data.geometry.tolerance=5e-05"],
     "modelnet40-invariant": ["--data.geometry.centres=[64]"],
+    "tabletop": [],
 }
+# Those whose earlier weights had another shape. A run from them resumes from its own model file.
+RESHAPED = ("tabletop",)
 
 
 def from_earlier_weights(config: Path, init: str | None) -> bool:
@@ -22,6 +25,12 @@ def from_earlier_weights(config: Path, init: str | None) -> bool:
         return False
     lines = config.read_text(encoding="utf-8", errors="replace").splitlines()
     return f"init: {init}" in lines and not lines[0].endswith(f" from {init}")
+
+
+def stand_ins(configs: list[Path], init: str | None) -> list[Path]:
+    """The folders of those runs whose model has the shape that `init` once had."""
+    runs = (config.parent for config in configs if init in RESHAPED and from_earlier_weights(config, init))
+    return [folder for folder in runs if (folder / MODEL_FILE).is_file()]
 
 
 def learned_the_same(folder: Path, file: ModelFile) -> bool:

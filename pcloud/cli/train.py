@@ -6,6 +6,7 @@ import sys
 import warnings
 from contextlib import nullcontext, redirect_stdout
 from hashlib import sha256
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ import yaml
 from filelock import FileLock, Timeout
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 
-from pcloud.cli.retrained import RETRAINED, from_earlier_weights, learned_the_same
+from pcloud.cli.retrained import RESHAPED, RETRAINED, from_earlier_weights, learned_the_same
 from pcloud.cli.run_folder import (
     CONFIG,
     choose_folder,
@@ -48,8 +49,11 @@ def run(arguments: list[str]) -> int:
             "DeprecationWarning",
         ):
             warnings.filterwarnings("ignore", f".*{advice}")
-        cli, name = parse(arguments)
-        result = _train(cli, name)
+        result = None
+        attempts = count()
+        while result is None:
+            cli, name = parse(arguments, next(attempts))
+            result = _train(cli, name)
     if cli.trainer.is_global_zero and cli.config.json:
         print_json(result)
     elif cli.trainer.is_global_zero:
@@ -58,7 +62,8 @@ def run(arguments: list[str]) -> int:
     return 0
 
 
-def _train(cli: TrainingCli, name: str) -> dict[str, Any]:
+def _train(cli: TrainingCli, name: str) -> dict[str, Any] | None:
+    """None if it was set up to resume a run of an earlier release, and turns out to be another."""
     data = cli.datamodule
     facts = cli.datamodule.facts()
     dump = cli.parser.dump(cli.config, skip_unset=False)
@@ -68,10 +73,16 @@ def _train(cli: TrainingCli, name: str) -> dict[str, Any]:
 
     def same_data(folder: Path) -> bool:
         if from_earlier_weights(folder / CONFIG, cli.config.init):
-            return learned_the_same(folder, cli.model.file)
+            return (
+                cli.set_up_for == folder
+                if cli.config.init in RESHAPED
+                else learned_the_same(folder, cli.model.file)
+            )
         return stored_hash(folder / CONFIG) == digest
 
     folder = choose_folder(cli.config.out, name, settings, same_data)
+    if cli.set_up_for not in (None, folder):
+        return None
     folder.mkdir(parents=True, exist_ok=True)
     if from_earlier_weights(folder / CONFIG, cli.config.init):
         digest = stored_hash(folder / CONFIG) or digest

@@ -15,8 +15,8 @@ from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.callbacks import Timer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
-from pcloud.cli.retrained import RETRAINED, from_earlier_weights
-from pcloud.cli.run_folder import CONFIG, find_config, is_first_version, stored_hash
+from pcloud.cli.retrained import RETRAINED, from_earlier_weights, stand_ins
+from pcloud.cli.run_folder import CONFIG, find_config, is_first_version, stored_hash, stored_settings
 from pcloud.core import FineTuning, ModelFile, SeenFiles, Source
 from pcloud.core.family import family_of_architecture, family_of_dataset
 from pcloud.core.loading import locate
@@ -48,7 +48,10 @@ DESCRIPTION = (
 class TrainingCli(LightningCLI):
     """Parses the config, and builds the data, the task and the trainer."""
 
-    def __init__(self, arguments: list[str], **options: Any) -> None:
+    def __init__(self, arguments: list[str], attempt: int = 0, **options: Any) -> None:
+        """Some runs of earlier releases need a set-up of their own. Each `attempt` takes the next."""
+        self.attempt = attempt
+        self.set_up_for: Path | None = None
         # The config is printed only when `--init` has had its say.
         self.printing = [word for word in arguments if word.partition("=")[0] == "--print_config"]
         self.arguments = arguments = [word for word in arguments if word not in self.printing]
@@ -76,13 +79,21 @@ class TrainingCli(LightningCLI):
     def before_instantiate_classes(self) -> None:
         if self.config.init is not None:
             self._start_from_init()
+        elif self.config.data.get("materials"):
+            runs = (run.parent for run in self._own_runs() if run.is_file())
+            former = [run for run in runs if "materials" not in (stored_settings(run) or {}).get("data", {})]
+            self.config.data.materials = self._try(former) is None
         if self.printing:
             settled = json.dumps(yaml.safe_load(self.parser.dump(self.config, skip_unset=False)))
             self.parser.parse_args([f"--config={settled}", *self.printing])
 
     def _start_from_init(self) -> None:
         """A model to fine-tune brings its architecture, which only the command line can overrule."""
-        self.fine_tuning = tuning = _fine_tuning(self.config.init)
+        # Such a run's data cannot be told by its hash, so it must be where it was.
+        runs = [run for run in self._own_runs() if _has_root(run, self.config.data.get("root"))]
+        self.fine_tuning = tuning = _fine_tuning(
+            self._try(stand_ins(runs, self.config.init)) or self.config.init
+        )
         if tuning.trained.network.architecture not in self.family.architectures:
             raise InputError(
                 f"--init {self.config.init} is not a model of {self.family.name}, so it cannot start "
@@ -97,6 +108,10 @@ class TrainingCli(LightningCLI):
         words = [*_as_flags(defaults), *self.arguments[:after], *brought, *self.arguments[after:]]
         self.parse_arguments(self.parser, words)
         tuning.complete(self.config)
+
+    def _try(self, folders: list[Path]) -> Path | None:
+        self.set_up_for = next(iter(sorted(folders)[self.attempt :]), None)
+        return self.set_up_for
 
     def _own_runs(self) -> list[Path]:
         """The configs of the runs that this command may resume."""
@@ -144,7 +159,7 @@ class TrainingCli(LightningCLI):
         return built
 
 
-def parse(arguments: list[str]) -> tuple[TrainingCli, str]:
+def parse(arguments: list[str], attempt: int = 0) -> tuple[TrainingCli, str]:
     """Build all that a run needs. Also returns the name of the last config."""
     resolved = []
     name = "run"
@@ -167,6 +182,7 @@ def parse(arguments: list[str]) -> tuple[TrainingCli, str]:
     try:
         cli = TrainingCli(
             resolved,
+            attempt,
             save_config_callback=None,
             trainer_defaults=TRAINER_DEFAULTS,
             seed_everything_default=0,
@@ -181,11 +197,14 @@ def parse(arguments: list[str]) -> tuple[TrainingCli, str]:
 
 def _runs_on(root: str | None) -> list[Path]:
     """The configs of the runs in the default place that have that data."""
-    line = f"  root: {root}".encode()
-    return [path for path in Path("runs").glob(f"*/{CONFIG}") if line in path.read_bytes().splitlines()]
+    return [path for path in Path("runs").glob(f"*/{CONFIG}") if _has_root(path, root)]
 
 
-def _fine_tuning(model: str) -> FineTuning:
+def _has_root(config: Path, root: str | None) -> bool:
+    return config.is_file() and f"  root: {root}".encode() in config.read_bytes().splitlines()
+
+
+def _fine_tuning(model: str | Path) -> FineTuning:
     trained = ModelFile.open(locate(model))
     return resolve(family_of_architecture(trained.network.architecture).fine_tuning)(trained)
 
