@@ -15,7 +15,8 @@ class Textures:
         shape = model.ngeom, 2  # a layer for each colour
         self._colors = rng.uniform(0.05, 0.95, (*shape, 3))
         directions = rng.standard_normal((*shape, 2, 3))
-        lengths = np.exp(rng.uniform(*np.log(WAVELENGTHS), (*shape, 2, 1)))
+        shortest, longest = np.log(WAVELENGTHS)
+        lengths = np.exp(rng.uniform(shortest, longest, (*shape, 2, 1)))
         self._waves = 2 * np.pi * directions / np.linalg.norm(directions, axis=3, keepdims=True) / lengths
         self._phases = rng.uniform(0, 2 * np.pi, (*shape, 2))
         self._covers = np.zeros(shape)
