@@ -14,7 +14,10 @@ from pcloud.errors import DivergenceError, InputError
 if TYPE_CHECKING:
     from pcloud.cloud import PointCloud
     from pcloud.core.loading import load
+    from pcloud.dynamics.datasets.poses import from_poses
+    from pcloud.dynamics.datasets.untracked import from_clouds
     from pcloud.io import read, write
+    from pcloud.io.bags import open_bag
     from pcloud.io.ecosystem import from_open3d, from_pyg, from_pytorch3d, to_open3d, to_pyg, to_pytorch3d
     from pcloud.io.episodes import Episode, open_episodes, write_episodes
     from pcloud.io.rgbd import Video, from_rgbd, open_videos, write_video
@@ -28,11 +31,14 @@ __all__ = [
     "Planner",
     "PointCloud",
     "Video",
+    "from_clouds",
     "from_open3d",
+    "from_poses",
     "from_pyg",
     "from_pytorch3d",
     "from_rgbd",
     "load",
+    "open_bag",
     "open_episodes",
     "open_videos",
     "read",

@@ -11,7 +11,7 @@ from pcloud.core.datasets.source import candidates, recognise
 from pcloud.core.family import family_of_dataset
 from pcloud.core.terminal import Parser, print_json, print_table, warnings_as_notes
 from pcloud.io import READABLE, read
-from pcloud.io.paths import expanded
+from pcloud.io.paths import expanded, is_bag
 from pcloud.registry import resolve
 
 ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.xz", ".tar.bz2")
@@ -20,7 +20,8 @@ ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.xz", ".tar.bz2")
 def _parser() -> Parser:
     parser = Parser(prog="pcloud info", description="Describe a file, a dataset or a model.")
     parser.add_argument(
-        "what", help="a point file; a dataset's folder or archive; a model's name, file or run folder"
+        "what",
+        help="a point file or a bag; a dataset's folder or archive; a model's name, file or run folder",
     )
     parser.add_argument(
         "--data.name", dest="name", help="which kind of dataset it is (default: by its layout)"
@@ -46,6 +47,8 @@ def run(arguments: list[str]) -> int:
 
 def _describe(options: Namespace) -> Summary:
     path = expanded(options.what)
+    if is_bag(path) and not options.name:
+        return _bag(path)
     for source in candidates(path) if path.exists() and not options.name else []:
         if source.splits():
             return _dataset(source)
@@ -79,8 +82,15 @@ def _model(model: Any) -> Summary:
     }
 
 
-def _file(path: Path) -> Summary:
+def _bag(path: Path) -> Summary:
+    from pcloud.io.bags import open_bag
 
+    with open_bag(path) as bag:
+        topics = {name: topic._asdict() for name, topic in bag.topics.items()}
+        return {"kind": "bag", "seconds": round(bag.duration, 3), "topics": topics, "frames": bag.frames}
+
+
+def _file(path: Path) -> Summary:
     cloud = read(path)
     points = cloud.points[cloud.finite]
     facts: Summary = {"kind": "file", "points": len(cloud), "finite": len(points)}

@@ -19,6 +19,7 @@ COMMANDS = {
     "train": ("train", "train a model from a YAML config"),
     "eval": ("evaluate", "score a model, roll it out, or check its invariance or its attention"),
     "simulate": ("simulate", "record robot episodes with MuJoCo"),
+    "convert": ("convert", "turn a robot's ROS bags into episodes or videos"),
     "plan": ("plan", "push objects to goals in MuJoCo, planning with a learned model"),
 }
 INTERRUPTED = 130

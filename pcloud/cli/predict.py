@@ -14,7 +14,9 @@ from pcloud.core.terminal import (
     REFUSED,
     Parser,
     add_device,
+    add_message_choice,
     caption,
+    chosen_message,
     complain,
     note,
     print_json,
@@ -54,6 +56,7 @@ def _parser() -> Parser:
     parser.add_argument("--backend", help="the neighbour search: auto, kdtree or faiss")
     add_device(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
+    add_message_choice(parser)
     return parser
 
 
@@ -75,7 +78,8 @@ def run(arguments: list[str]) -> int:
     for error in refused.values():
         complain(error)
     with warnings_as_notes(), job.streaming() as streamed:
-        _answer_all(job, options, _batches(inputs, job.batch, streamed, refused), refused)
+        batches = _batches(inputs, job.batch, streamed, refused, chosen_message(options))
+        _answer_all(job, options, batches, refused)
     return REFUSED if refused else 0
 
 
@@ -132,7 +136,11 @@ def _refusing(file: str, refused: dict[str, InputError]) -> Iterator[None]:
 
 
 def _batches(
-    inputs: list[Input], size: int, streamed: Collection[str], refused: dict[str, InputError]
+    inputs: list[Input],
+    size: int,
+    streamed: Collection[str],
+    refused: dict[str, InputError],
+    message: dict[str, Any],
 ) -> Iterator[Batch]:
     """The files that can be read, a few at a time."""
     from pcloud.io import read
@@ -141,7 +149,7 @@ def _batches(
     for number in track(range(len(inputs)), "Predicting"):
         file = inputs[number].name
         with _refusing(file, refused):
-            clouds[file] = None if file in streamed else read(file)
+            clouds[file] = None if file in streamed else read(file, **message)
         points = sum(len(cloud) for cloud in clouds.values() if cloud is not None)
         if len(clouds) == size or points > BATCH_POINTS or number + 1 == len(inputs):
             yield clouds

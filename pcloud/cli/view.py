@@ -7,7 +7,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from pcloud.core.terminal import Parser, caption, note, plain, print_legend, skipped_rows, warnings_as_notes
+from pcloud.core.terminal import (
+    Parser,
+    add_message_choice,
+    caption,
+    chosen_message,
+    note,
+    plain,
+    print_legend,
+    skipped_rows,
+    warnings_as_notes,
+)
 from pcloud.errors import InputError, check_choice, error_context
 
 if TYPE_CHECKING:
@@ -26,6 +36,7 @@ def _parser() -> Parser:
     parser.add_argument("--up", default="z", help="the axis that points up: x, y, z (default), or --up=-y")
     parser.add_argument("--picture", type=Path, help="draw this .png file, which needs no Open3D or display")
     parser.add_argument("--overwrite", action="store_true", help="let --picture replace a file")
+    add_message_choice(parser)
     return parser
 
 
@@ -46,7 +57,7 @@ def run(arguments: list[str]) -> int:
     if options.picture:
         check_picture(options.picture, options.overwrite)
     with warnings_as_notes():
-        cloud = read(options.file)
+        cloud = read(options.file, **chosen_message(options))
     with error_context(options.file):
         coloring, meaning = _coloring(cloud, options)
     screening = screen_to_draw(cloud)

@@ -135,3 +135,18 @@ def skipped_rows(counts: Mapping[str, int], total: int) -> str:
 def add_device(parser: argparse.ArgumentParser) -> None:
     """The flag of every command that runs a trained model."""
     parser.add_argument("--device", default="cpu", help="where the network runs, such as cuda (default cpu)")
+
+
+def add_message_choice(parser: argparse.ArgumentParser) -> None:
+    """The flags of every command that reads a cloud from a bag. `chosen_message` hands them to `read`."""
+    group = parser.add_argument_group("ROS bags")
+    group.add_argument("--topic", help="the PointCloud2 topic (default: that of the first cloud)")
+    group.add_argument(
+        "--index", type=int, default=0, help="which of its messages; -1 is the last (default 0)"
+    )
+    group.add_argument("--frame", help="take the cloud into this frame of tf, such as map")
+
+
+def chosen_message(options: argparse.Namespace) -> dict[str, Any]:
+    """The keywords of `pcloud.read`."""
+    return {"topic": options.topic, "index": options.index, "frame": options.frame}

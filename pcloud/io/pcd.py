@@ -38,19 +38,24 @@ def read_pcd(path: Path) -> PointCloud:
         columns = _text_columns(body, dict(zip(keys, types, strict=True)), count)
     else:
         columns = dict(zip(keys, _binary_columns(body, types, count, encoding), strict=True))
-    columns = {key: values for key, values in columns.items() if key in names}
-    for name in PACKED_COLORS:
-        if name in columns and columns[name].ndim == 1 and columns[name].itemsize == 4:
-            blue, green, red, alpha = np.ascontiguousarray(columns.pop(name)).view(np.uint8).reshape(-1, 4).T
-            channels = {"red": red, "green": green, "blue": blue} | (
-                {"alpha": alpha} if name == "rgba" else {}
-            )
-            check_distinct([*columns, *channels])
-            columns |= channels
-            break
+    columns = unpack_colors({key: values for key, values in columns.items() if key in names})
     cloud = from_columns({re.sub(r"\.\.(\d+)", r"[\1]", name): values for name, values in columns.items()})
     cloud.pcd = _source(header)
     return cloud
+
+
+def unpack_colors(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """PCL keeps a colour's four bytes in one number."""
+    for name in PACKED_COLORS:
+        if name in columns and columns[name].ndim == 1 and columns[name].itemsize == 4:
+            others = {key: values for key, values in columns.items() if key != name}
+            blue, green, red, alpha = np.ascontiguousarray(columns[name]).view(np.uint8).reshape(-1, 4).T
+            channels = {"red": red, "green": green, "blue": blue} | (
+                {"alpha": alpha} if name == "rgba" else {}
+            )
+            check_distinct([*others, *channels])
+            return others | channels
+    return columns
 
 
 def write_pcd(path: Path, cloud: PointCloud) -> None:

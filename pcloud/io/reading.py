@@ -16,7 +16,7 @@ from pcloud.io.npy import read_npy
 from pcloud.io.npz import read_npz
 from pcloud.io.obj import read_obj
 from pcloud.io.off import read_off
-from pcloud.io.paths import expanded
+from pcloud.io.paths import BAGS, expanded, is_bag
 from pcloud.io.pcd import read_pcd
 from pcloud.io.ply import read_ply
 from pcloud.io.stl import read_stl
@@ -38,22 +38,33 @@ READERS: dict[str, Callable[[Path], PointCloud]] = {
     ".npy": read_npy,
     ".npz": read_npz,
 }
-READABLE = tuple(READERS)
+READABLE = tuple(READERS)  # what folders are searched for; a bag is read when it is named
 
 
-def read(path: str | os.PathLike[str]) -> PointCloud:
+def read(
+    path: str | os.PathLike[str], *, topic: str | None = None, index: int = 0, frame: str | None = None
+) -> PointCloud:
     """Read a cloud or a mesh in the format that the name's suffix says, one of `READABLE`.
 
     Points come in float64 and in file order. None is merged or dropped, not even one that is NaN.
+    A ROS bag gives its first PointCloud2, or the one at `index` in `topic`, and tf takes that into `frame`.
 
     Raises:
         InputError: the file is missing, empty, cut short, not in the format that its name says, or past
             one of `pcloud.limits`.
     """
     path = expanded(path)
+    if is_bag(path):
+        from pcloud.io.bags import open_bag
+
+        with open_bag(path) as bag:
+            return bag.cloud(topic, index, frame)
     with checked_input(path):
         if path.suffix.lower() not in READERS:
-            raise InputError(f"cannot read this type of file; convert it to one of {', '.join(READABLE)}")
+            formats = ", ".join((*READABLE, *BAGS))
+            raise InputError(f"cannot read this type of file; convert it to one of {formats}")
+        if (topic, index, frame) != (None, 0, None):
+            raise InputError("topic, index and frame are for ROS bags; leave them out")
         with np.errstate(invalid="ignore"):  # a sensor's NaN may be of the signalling kind
             cloud = READERS[path.suffix.lower()](path)
         check_points(len(cloud))  # readers that know the count beforehand have checked it already

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pcloud.errors import InputError
 from pcloud.io.paths import expanded
+from pcloud.sim.urdf import FILE, PACKAGE, find_mesh
 
 try:
     import mujoco
@@ -30,10 +31,27 @@ def load_model(path: str | os.PathLike[str]) -> mujoco.MjModel:
     if not path.is_file():
         raise InputError(f"{path}: no such file; name an MJCF or URDF file")
     try:
-        return mujoco.MjModel.from_xml_path(str(path))
+        return _compiled(path)
+    except InputError:
+        raise
     except (ValueError, mujoco.FatalError) as error:
         cause = " ".join(str(error).split())
         raise InputError(f"{path}: MuJoCo cannot load it ({cause}); mend it or what it includes") from error
+
+
+def _compiled(path: Path) -> mujoco.MjModel:
+    if not any(scheme.encode() in path.read_bytes() for scheme in (PACKAGE, FILE)):
+        return mujoco.MjModel.from_xml_path(str(path))
+    spec = mujoco.MjSpec.from_file(str(path))
+    for mesh in spec.meshes:
+        if mesh.file.startswith((PACKAGE, FILE)) and not spec.strippath:
+            if not (file := find_mesh(mesh.file, path)):
+                raise InputError(
+                    f"{path}: {mesh.file} is not found; keep the file in its package's folder, or add the "
+                    "folder that holds the package to ROS_PACKAGE_PATH"
+                )
+            mesh.file = str(file)
+    return spec.compile()
 
 
 def check_stable(data: mujoco.MjData) -> None:

@@ -1,6 +1,7 @@
 """A robot's description and joint angles, as driven particles."""
 
 import os
+import warnings
 from collections.abc import Mapping
 
 import numpy as np
@@ -8,9 +9,11 @@ from numpy.typing import ArrayLike
 
 from pcloud.errors import InputError, check_choice
 from pcloud.io.episodes import DRIVEN, FREE
+from pcloud.io.paths import expanded
 from pcloud.sim.engine import load_model, mujoco
 from pcloud.sim.particles import Particles
 from pcloud.sim.roles import body_kinds
+from pcloud.sim.urdf import read_links
 
 SIMPLE_JOINTS = (int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE))
 NO_PARTICLES = -1
@@ -41,6 +44,37 @@ class Robot:
         rng = np.random.default_rng(seed)
         self._particles = Particles(model, self._data, kinds, particles, rng, flexes=False)
         self.colors = self._particles.colors
+        self._path = expanded(path)
+
+    @property
+    def base(self) -> str:
+        """The frame that the points are in: a URDF's root link, or `world`."""
+        return read_links(self._path).root
+
+    def logged(self, angles: Mapping[str, np.ndarray]) -> np.ndarray:
+        """(T, joints) for `positions`, from a log's (T,) angles by name, which may be of other joints too.
+
+        A joint that the log lacks follows the one that it mimics. Without one it stays, with a warning.
+        """
+        own = {name: np.asarray(angles[name], float) for name in self.joints if name in angles}
+        if not own:
+            raise InputError(
+                f"the log's joints ({', '.join(angles) or 'none'}) are not the robot's "
+                f"({', '.join(self.joints)}); name the description that it was recorded with"
+            )
+        mimics = read_links(self._path).mimics
+        for name, mimic in [*mimics.items()] * len(mimics):  # a leader may itself mimic
+            if name not in own and mimic.leader in own:
+                own[name] = mimic.multiplier * own[mimic.leader] + mimic.offset
+        if missing := [name for name in self.joints if name not in own]:
+            warnings.warn(
+                f"the log lacks {', '.join(missing)}, so that stays at its reference pose", stacklevel=2
+            )
+        return self._in_order(own)
+
+    def _in_order(self, angles: Mapping[str, ArrayLike]) -> np.ndarray:
+        rest = zip(self.joints, self._model.qpos0[self._addresses], strict=True)
+        return np.stack(np.broadcast_arrays(*(angles.get(name, usual) for name, usual in rest)), axis=-1)
 
     def positions(self, angles: ArrayLike | Mapping[str, ArrayLike]) -> np.ndarray:
         """(..., particles, 3) for angles of shape (..., joints), in radians, or metres for slides.
@@ -50,10 +84,9 @@ class Robot:
         if isinstance(angles, Mapping):
             for name in angles:
                 check_choice("a joint", name, self.joints)
-            rest = dict(zip(self.joints, self._model.qpos0[self._addresses], strict=True))
             if len({np.shape(values) for values in angles.values()} - {()}) > 1:
                 raise InputError("the joints' angles differ in shape; give each joint one value per pose")
-            angles = np.stack(np.broadcast_arrays(*(rest | dict(angles)).values()), axis=-1)
+            angles = self._in_order(angles)
         poses = np.asarray(angles, float)
         if poses.shape[-1:] != (len(self.joints),) or not np.isfinite(poses).all():
             raise InputError(

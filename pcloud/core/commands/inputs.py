@@ -10,7 +10,7 @@ from pcloud.core.datasets.locations import is_note, walk
 from pcloud.core.terminal import note, some
 from pcloud.errors import InputError
 from pcloud.io import READABLE
-from pcloud.io.paths import expanded
+from pcloud.io.paths import expanded, is_bag
 
 
 class Input(NamedTuple):
@@ -54,7 +54,7 @@ def _expand(argument: str) -> list[Input]:
     if not argument:
         raise InputError("a file's name is empty; write . for the current folder")
     path = expanded(argument)
-    if path.is_dir():
+    if path.is_dir() and not is_bag(path):
         root = path
         files = list(walk(path))
         cause = "this folder holds no file"
@@ -71,10 +71,16 @@ def _expand(argument: str) -> list[Input]:
     notes = dict.fromkeys(filter(is_note, readable))
     if notes:
         note(f"Ignored, as they hold no coordinates: {some(notes)}")
-    files = [file for file in readable if file not in notes]
+    files = [file for file in readable if file not in notes] or _bags(files)
     if not files:
         raise InputError(f"{argument}: {cause} that pcloud reads ({' '.join(READABLE)})")
     return [Input(str(file), root) for file in files]
+
+
+def _bags(files: list[Path]) -> list[Path]:
+    """The parts of a ROS 2 bag count once, as their folder."""
+    bags = (file.parent if is_bag(file.parent) else file for file in files)
+    return list(filter(is_bag, dict.fromkeys(bags)))
 
 
 def _matches(root: Path, pattern: Path) -> list[Path]:

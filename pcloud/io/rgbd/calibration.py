@@ -9,6 +9,8 @@ from pcloud.io.rgbd.values import as_numbers
 
 ROUNDING = 1e-6
 SLACK = 0.02  # of a rotation's orthogonality, which two decimals keep
+RESIZED = 1.4  # no lens sits so far off its sensor's middle
+SMALLEST = 32  # pixels a side of a real camera's images
 LAST_ROW = np.array([0, 0, 0, 1.0])
 
 
@@ -31,6 +33,19 @@ def as_intrinsics(values: Any, cameras: int) -> np.ndarray:
             f"{name} is {matrix.tolist()}; give [[fx, 0, cx], [0, fy, cy], [0, 0, 1]], with fx and fy above 0"
         )
     return np.broadcast_to(matrices, (cameras, 3, 3)).copy()
+
+
+def check_fit(intrinsics: np.ndarray, size: tuple[int, ...], remedy: str = "pass cropped=True") -> None:
+    """Refuse (C, 3, 3) intrinsics whose principal point is the middle of the same image at another scale."""
+    for matrix in intrinsics:
+        meant = 2 * matrix[[1, 0], 2] + 1
+        down, across = meant / size
+        if meant.min() >= SMALLEST and abs(down / across - 1) < 0.15 and not 1 / RESIZED < across < RESIZED:
+            raise InputError(
+                f"the intrinsics are for images of about {meant[1]:.0f} x {meant[0]:.0f}, but these are "
+                f"{size[1]} x {size[0]}; scale fx, fy, cx and cy with the images, or if those were cropped, "
+                f"{remedy}"
+            )
 
 
 def as_poses(values: Any, name: str = "poses") -> np.ndarray:

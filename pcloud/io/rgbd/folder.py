@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from pcloud.errors import InputError
+from pcloud.io.rgbd.calibration import check_fit
 from pcloud.io.rgbd.calibration_file import NEEDED, Camera, read_calibration
 from pcloud.io.rgbd.frames import frame_files, read_color, read_depth, read_kinds
 from pcloud.io.rgbd.layout import CALIBRATION, COLOR, DEPTH, KIND, POSES, ROBOT, entries, named
@@ -89,6 +90,7 @@ class ImageFolders:
             self.robot[frames].copy(),
             np.reshape(kinds, shape) if kinds else None,
             self.calibration.dt,
+            cropped=True,  # each camera was checked as its images were read
         )
 
     def _depths(self, path: Path, camera: Camera, size: tuple[int, ...]) -> np.ndarray:
@@ -100,6 +102,10 @@ class ImageFolders:
                         f"it is {depths.shape[1]} x {depths.shape[0]}, but {whose} {own[1]} x {own[0]}; "
                         "give all images one size, and the intrinsics for that size"
                     )
+            if not camera.size:
+                check_fit(
+                    camera.intrinsics[None], depths.shape, f"give their width and height in {CALIBRATION}"
+                )
             return as_metres(depths, self.calibration.depth_unit, self.calibration.max_depth, np.float32)
 
 

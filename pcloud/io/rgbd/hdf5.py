@@ -69,4 +69,5 @@ def read_video(episode: h5py.Group, frames: slice, dt: float | None) -> Video:
         group["kind"][frames] if "kind" in group else None,
         dt,
         float(depths.attrs["unit"]),
+        cropped=True,
     )

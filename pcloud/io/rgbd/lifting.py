@@ -6,7 +6,7 @@ import numpy as np
 
 from pcloud.cloud import PointCloud
 from pcloud.errors import InputError
-from pcloud.io.rgbd.calibration import as_intrinsics, as_poses
+from pcloud.io.rgbd.calibration import as_intrinsics, as_poses, check_fit
 from pcloud.io.rgbd.values import as_colors, as_metres, as_numbers
 
 
@@ -28,6 +28,7 @@ def from_rgbd(
     colors: Any = None,
     depth_unit: float | None = None,
     max_depth: float | None = None,
+    cropped: bool = False,
 ) -> PointCloud:
     """A point in metres for each valid pixel, camera by camera and row by row.
 
@@ -42,6 +43,7 @@ def from_rgbd(
         colors: an RGB or RGBA image for each depth image, as bytes or as floats in 0..1.
         depth_unit: the metres in one unit of depth. Integers need it; floats are metres without it.
         max_depth: in metres. Farther pixels are dropped.
+        cropped: the principal point may be anywhere. Otherwise intrinsics for another size are refused.
 
     Raises:
         InputError: shapes disagree, a calibration is not one, or integer depths have no unit.
@@ -63,6 +65,8 @@ def from_rgbd(
     shades = []
     pixels = []
     for camera, (image, pose) in enumerate(zip(images, poses.reshape(-1, 4, 4), strict=True)):
+        if not cropped:
+            check_fit(intrinsics[camera, None], image.shape)
         metres = as_metres(image, depth_unit, max_depth, np.float64)
         rows, columns = np.nonzero(metres)
         points.append(unproject(metres, intrinsics[camera], pose)[rows, columns])

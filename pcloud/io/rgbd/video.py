@@ -7,7 +7,7 @@ import numpy as np
 
 from pcloud.cloud import PointCloud
 from pcloud.errors import InputError
-from pcloud.io.rgbd.calibration import as_intrinsics, as_poses
+from pcloud.io.rgbd.calibration import as_intrinsics, as_poses, check_fit
 from pcloud.io.rgbd.lifting import from_rgbd
 from pcloud.io.rgbd.values import as_colors, as_kinds, as_metres, as_numbers, check_positive
 
@@ -31,6 +31,7 @@ class Video:
     kinds: np.ndarray | None = None  # (T, C, H, W): 0 free, 1 static, 2 driven. Only scoring reads them.
     dt: float | None = None  # seconds between frames
     depth_unit: InitVar[float | None] = None  # the metres in one unit of the given depths
+    cropped: bool = False  # the principal point may be anywhere; else intrinsics for another size are refused
 
     def __post_init__(self, depth_unit: float | None) -> None:
         depths = as_numbers("depths", self.depths)
@@ -41,6 +42,8 @@ class Video:
         colors = as_colors(self.colors, depths.shape)
         self.colors = colors if colors.dtype == np.uint8 else np.rint(255 * colors).astype(np.uint8)
         self.intrinsics = as_intrinsics(self.intrinsics, cameras)
+        if not self.cropped:
+            check_fit(self.intrinsics, depths.shape[2:])
         poses = as_poses(self.poses)
         if (poses.shape[:-2] or (1,)) not in ((cameras,), (frames, cameras)):
             raise InputError(
@@ -71,7 +74,9 @@ class Video:
         if not -len(self) <= frame < len(self):
             raise InputError(f"frame {frame} is not among the video's {len(self)}; count from 0")
         depths, poses, colors = self.depths[frame], self.poses[frame], self.colors[frame]
-        cloud = from_rgbd(list(depths), self.intrinsics, poses, colors=colors, max_depth=max_depth)
+        cloud = from_rgbd(
+            list(depths), self.intrinsics, poses, colors=colors, max_depth=max_depth, cropped=True
+        )
         if self.kinds is not None:
             cloud.fields["kind"] = self.kinds[frame][tuple(cloud.fields.values())]
         return cloud

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from pcloud.errors import InputError
+from pcloud.io.atomic import new_folder
 from pcloud.io.paths import expanded
 from pcloud.io.rgbd.calibration_file import VERSION
 from pcloud.io.rgbd.layout import CALIBRATION, COLOR, DEPTH, KIND, POSES, ROBOT
@@ -29,17 +29,8 @@ def write_video(folder: str | os.PathLike[str], video: Video) -> None:
     folder = expanded(folder).resolve()
     if not len(video):
         raise InputError(f"{folder}: the video has no frames to write; give at least one")
-    try:
-        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-            raise InputError(f"{folder}: it exists; name a new or empty folder")
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
-            _fill(draft := Path(scratch, "recording"), video)
-            if folder.exists():
-                folder.rmdir()
-            draft.rename(folder)
-    except OSError as error:
-        raise InputError(f"{folder}: cannot be written ({error.strerror}); choose another folder") from error
+    with new_folder(folder) as draft:
+        _fill(draft, video)
 
 
 def _fill(folder: Path, video: Video) -> None:

@@ -65,7 +65,15 @@ class ClipAugmentation:
         if random.random() < 1 / 3:
             depths = depths.copy()
             depths[:2] += random.normal(0, self.noise * random.random(), depths[:2].shape) * (depths[:2] > 0)
-        return Video(colors, depths, intrinsics, world @ poses, video.robot @ world[:3, :3].T, dt=video.dt)
+        return Video(
+            colors,
+            depths,
+            intrinsics,
+            world @ poses,
+            video.robot @ world[:3, :3].T,
+            dt=video.dt,
+            cropped=True,
+        )
 
 
 def make_clip(video: Video, settings: RgbdSettings) -> Clip:

@@ -75,7 +75,7 @@ def forecast(
     colors, depths, lenses, cameras, robot = (
         part.copy() for part in (past.colors, past.depths, past.intrinsics, past.poses, past.robot)
     )
-    given = Video(colors, depths, lenses, cameras, robot, dt=past.dt)
+    given = Video(colors, depths, lenses, cameras, robot, dt=past.dt, cropped=True)
     try:
         found = model.rollout(
             given, script.copy(), poses=poses.copy(), intrinsics=intrinsics.copy(), still=still, track=track
