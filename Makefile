@@ -12,7 +12,7 @@ setup: $(READY)
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt torch
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,sim,materials,ros,rasters,cluster]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,sim,materials,pusht,ros,rasters,cluster]'
 	touch $@
 
 # Both FAISS wheels provide the same module, so one must go before the other comes.

@@ -14,6 +14,7 @@ from pcloud.errors import DivergenceError, InputError
 if TYPE_CHECKING:
     from pcloud.cloud import PointCloud
     from pcloud.core.loading import load
+    from pcloud.dynamics.datasets.environments import from_gymnasium
     from pcloud.dynamics.datasets.poses import from_poses
     from pcloud.dynamics.datasets.untracked import from_clouds
     from pcloud.io import read, write
@@ -32,6 +33,7 @@ __all__ = [
     "PointCloud",
     "Video",
     "from_clouds",
+    "from_gymnasium",
     "from_open3d",
     "from_poses",
     "from_pyg",

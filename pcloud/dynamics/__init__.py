@@ -58,7 +58,10 @@ ROLLOUT = Check(
 FAMILY = Family(
     "dynamics",
     architectures={
-        "interlacer": Architecture("pcloud.dynamics:Interlacer", "pcloud.dynamics:DynamicsModel", "dynamics")
+        "interlacer": Architecture("pcloud.dynamics:Interlacer", "pcloud.dynamics:DynamicsModel", "dynamics"),
+        "rigid-bodies": Architecture(
+            "pcloud.dynamics.model.rigid:RigidBodies", "pcloud.dynamics:DynamicsModel", "dynamics"
+        ),
     },
     datasets=DATASETS,
     data="pcloud.dynamics.datasets.module:EpisodeData",

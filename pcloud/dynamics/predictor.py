@@ -16,9 +16,9 @@ from torch.utils._pytree import tree_map_only
 from pcloud.core import ModelFile, Predictor
 from pcloud.dynamics.geometry import ParticleSettings
 from pcloud.dynamics.model.integrator import FARTHEST, roll
-from pcloud.dynamics.model.interlacer import Interlacer
+from pcloud.dynamics.model.particles import ParticleNetwork
 from pcloud.dynamics.plausibility import misfit
-from pcloud.dynamics.scene import Labels, Scene, checked_script, make_scene
+from pcloud.dynamics.scene import Labels, Scene, checked_script, checked_starts, make_scene
 from pcloud.errors import InputError, check_choice
 from pcloud.io.episodes import DRIVEN, FREE
 from pcloud.progress import Track, silent
@@ -34,7 +34,7 @@ class DynamicsModel(Predictor):
         materials: the ids of those that it learned, if its training data had ids.
     """
 
-    network: Interlacer
+    network: ParticleNetwork
     geometry: ParticleSettings
 
     def __init__(self, file: ModelFile, device: torch.device, backend: Any = None) -> None:
@@ -60,6 +60,7 @@ class DynamicsModel(Predictor):
         instances: ArrayLike | None = None,
         materials: ArrayLike | None = None,
         visible: ArrayLike | None = None,
+        starts: ArrayLike | None = None,
         dt: float | None = None,
         diverged: str = "raise",
         track: Track = silent,
@@ -81,6 +82,8 @@ class DynamicsModel(Predictor):
                 gaps are filled from the neighbours' motion. A particle that was never seen takes no part:
                 it goes along with the seen ones near its last given place, or stays NaN. Hidden driven
                 ones are placed from the first script.
+            starts: (D, 3) or (B, D, 3): for each script, where the driven particles rest before it, in
+                place of their history.
             dt: the seconds between frames, to be checked against the model's.
             diverged: with "nan", a script's rollout is NaN from its first step that is not finite.
             track: reports the progress over the steps.
@@ -104,13 +107,16 @@ class DynamicsModel(Predictor):
         batch, steps = scripts.shape[:2]
         future = np.empty((batch, steps, *past.positions.shape[1:]), past.positions.dtype)
         future[:] = scene.start
+        if starts is not None:
+            starts = checked_starts(starts, script.shape).reshape(batch, *scripts.shape[2:])
         future[:, :, driven] = scripts
         if (free & scene.seen).any() and batch:
             # The network works in float32, so positions are taken from the scene's middle first.
             origin = past.positions[-1, free & scene.seen].mean(axis=0, dtype=np.float64)
             with torch.inference_mode():
                 frames, places = (torch.from_numpy(part - origin) for part in (past.positions, scripts))
-                shifts = self._shifts(frames, scene, places, tolerant=diverged == "nan")
+                rests = None if starts is None else torch.from_numpy(starts - origin)
+                shifts = self._shifts(frames, scene, places, rests, tolerant=diverged == "nan")
                 moved = torch.empty(batch, steps, free.sum(), self.dimensions, device=self.device)
                 for step in track(range(steps), "Rolling out"):
                     moved[:, step] = next(shifts)
@@ -175,15 +181,19 @@ class DynamicsModel(Predictor):
             warnings.warn(message, stacklevel=3)
         return scene
 
-    def _shifts(self, history: Tensor, scene: Scene, scripts: Tensor, **options: bool) -> Iterator[Tensor]:
+    def _shifts(
+        self, history: Tensor, scene: Scene, scripts: Tensor, starts: Tensor | None = None, **options: bool
+    ) -> Iterator[Tensor]:
         """(B, free, axes) how far the free particles have come after each step. Places are near 0."""
         state = tree_map_only(
             Tensor,
             lambda part: part.to(self.device).expand(len(scripts), *part.shape).contiguous(),
             scene.state._replace(history=self._for_network(history)),
         )
-        start = state.history[:, -1]
         driven, free = (_rows(scene.past.kinds, kind, self.device) for kind in (DRIVEN, FREE))
+        if starts is not None:
+            state.history[:, :, driven] = self._for_network(starts)[:, None]
+        start = state.history[:, -1]
         coming = (start.index_copy(1, driven, places) for places in self._for_network(scripts).unbind(1))
         for frame in roll(self.network, state, coming, **options):
             shifts = (frame - start).index_select(1, free)[..., : self.dimensions]

@@ -11,7 +11,7 @@ from torch import Tensor
 from pcloud.cloud import as_array
 from pcloud.dynamics.geometry import PADDING, State, color_channels
 from pcloud.dynamics.geometry.clusters import clusters_of
-from pcloud.dynamics.model.interlacer import Interlacer
+from pcloud.dynamics.model.particles import ParticleNetwork
 from pcloud.dynamics.solids import split_solids
 from pcloud.dynamics.tracks import checked_visible, fill_gaps, witnesses
 from pcloud.errors import InputError
@@ -45,7 +45,7 @@ class Scene(NamedTuple):
 
 
 def make_scene(
-    network: Interlacer, history: ArrayLike, kinds: Any, script: ArrayLike, labels: Labels
+    network: ParticleNetwork, history: ArrayLike, kinds: Any, script: ArrayLike, labels: Labels
 ) -> Scene:
     """Raises InputError if the arrays do not fit each other or the network."""
     needed, axes = network.geometry.history, network.motion.dimensions
@@ -100,6 +100,14 @@ def checked_script(script: ArrayLike, driven: int, axes: int) -> np.ndarray:
     return script
 
 
+def checked_starts(starts: ArrayLike, script: tuple[int, ...]) -> np.ndarray:
+    """A frame for each script of that shape, as an array."""
+    starts = numbers("starts", starts)
+    if starts.shape != (shape := script[:-3] + script[-2:]) or not np.isfinite(starts).all():
+        raise InputError(f"starts must be finite and {shape}, a frame for each script; not {starts.shape}")
+    return starts
+
+
 def numbers(name: str, values: ArrayLike) -> np.ndarray:
     """An array of real numbers."""
     array = as_array(name, values)
@@ -108,7 +116,7 @@ def numbers(name: str, values: ArrayLike) -> np.ndarray:
     return array
 
 
-def _objects(network: Interlacer, state: State, now: np.ndarray) -> Tensor:
+def _objects(network: ParticleNetwork, state: State, now: np.ndarray) -> Tensor:
     """An instance for each free particle that the user gave none."""
     free = (state.kinds == FREE).numpy()
     ids = np.full(len(now), -1) if state.instances is None else state.instances.numpy().clip(min=-1)
@@ -123,7 +131,7 @@ def _ids(name: str, values: Any, count: int) -> np.ndarray | None:
 
 
 def _appearance(
-    network: Interlacer, features: Any, count: int
+    network: ParticleNetwork, features: Any, count: int
 ) -> tuple[np.ndarray | None, np.ndarray | None]:
     """The colours, and the learned features that a visual model puts after those."""
     channels = network.channels

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 import numpy as np
@@ -74,7 +74,7 @@ def roll_out(
         raise InputError(
             f"it is in {frames.shape[2]}-D and the model in {model.dimensions}-D; train one on this data"
         )
-    truth = Episode(frames, episode.kinds, episode.colors, dt=episode.dt)
+    truth = Episode(frames, episode.kinds, episode.colors, episode.bodies, dt=episode.dt)
     velocity = frames[0].astype(np.float64) - episode.positions[start - 1]
     # Only a model of several materials is handed them, so that one's own need not take the argument.
     ids: dict[str, Any] = (
@@ -112,8 +112,11 @@ class Horizon:
         InputError: `start` leaves fewer than `history` frames, or no sequence is long enough.
     """
 
-    def __init__(self, sequences: Any, history: int, start: int, steps: int, most: int | None) -> None:
-        """`sequences` are `Episodes`, `Videos`, or a list of what either gives."""
+    def __init__(
+        self, sequences: Any, history: int, start: int, steps: int, most: int | None, whole: bool = False
+    ) -> None:
+        """`sequences` are `Episodes`, `Videos`, or a list of either's. `whole` reads each to its end."""
+        self._whole = whole
         check_count("start", start, least=0)
         check_count("steps", steps)
         check_count("most", 1 if most is None else most)
@@ -144,7 +147,7 @@ class Horizon:
         """The sequence at that place of `rows`, which wraps around, from frame `first` on."""
         row = self.rows[place % len(self.rows)]
         if self.stored:
-            return self.sequences.read(row, first, self.stop)
+            return self.sequences.read(row, first, None if self._whole else self.stop)
         whole = self.sequences[row]
         return whole[first : self.stop] if hasattr(whole, "__getitem__") else whole  # an episode is not cut
 
@@ -243,6 +246,7 @@ def score_rollouts(
     watch: Callable[[Rollout], object] | None = None,
     track: Track = silent,
     up: str = "z",
+    whole: bool = False,
 ) -> RolloutScore:
     """Roll out each episode in turn. If one diverges, the model's overall figures are None.
 
@@ -256,6 +260,7 @@ def score_rollouts(
         most: score only the first so many of the episodes that are long enough.
         watch: is shown each rollout.
         up: the vertical axis, for the touch rule.
+        whole: go on to each episode's end, for `watch` alone.
 
     Raises:
         InputError: `start` leaves too little history, no episode is long enough, or the model refuses one.
@@ -263,17 +268,18 @@ def score_rollouts(
     if not 0 < moved < np.inf:
         raise InputError(f"moved is {moved}; give a distance above 0, in the data's units")
     check_choice("up", up, UP_AXES)
-    horizon = Horizon(episodes, max(model.history, 2), start, steps, most)  # a velocity takes two frames
+    horizon = Horizon(episodes, max(model.history, 2), start, steps, most, whole)  # a velocity takes two
     diverged = {}
 
     def tally(place: int, name: str, episode: Episode) -> Tally:
         check_not_wrapped(episodes, episode)
-        rollout = roll_out(model, episode, start, steps, name, track)
+        rollout = roll_out(model, episode, start, len(episode) if whole else steps, name, track)
         if rollout.divergence:
             diverged[name] = rollout.divergence
         if watch:
             watch(rollout)
-        return _tally(rollout, moved, "xyz".index(up[-1]))
+        truth = replace(rollout.truth, positions=rollout.truth.positions[: steps + 1])
+        return _tally(replace(rollout, truth=truth), moved, "xyz".index(up[-1]))
 
     tallies = horizon.score(tally, 0, track)
     return RolloutScore(start, steps, moved, horizon.dt, tallies, diverged, horizon.too_short)

@@ -12,6 +12,8 @@ from pcloud.core import FineTuning, ModelFile, Optimisation, Task
 from pcloud.dynamics import Interlacer, InterlacerSettings, Motion, ParticleSettings
 from pcloud.dynamics.datasets.windows import Windows
 from pcloud.dynamics.model.integrator import roll
+from pcloud.dynamics.model.particles import ParticleNetwork
+from pcloud.dynamics.model.rigid import RigidBodies
 from pcloud.errors import DivergenceError, InputError
 from pcloud.io.episodes import FREE
 
@@ -42,7 +44,7 @@ class RolloutTask(Task):
 class DynamicsTask(RolloutTask):
     """The distance from the truth after each step. The few particles that move weigh as much as the rest."""
 
-    network: Interlacer
+    network: ParticleNetwork
 
     def __init__(self, file: ModelFile, optimisation: Optimisation, checkpointing: bool) -> None:
         super().__init__(file, optimisation, checkpointing)
@@ -110,7 +112,8 @@ def make_task(
         optimisation: learning rates and their schedule.
         checkpointing: hold one unrolled step's activations at a time, for a third more computing.
     """
-    return DynamicsTask(ModelFile(Interlacer(network, geometry, motion)), optimisation, checkpointing)
+    build = RigidBodies if network.rigid else Interlacer
+    return DynamicsTask(ModelFile(build(network, geometry, motion)), optimisation, checkpointing)
 
 
 class DynamicsFineTuning(FineTuning):
@@ -123,24 +126,24 @@ class DynamicsFineTuning(FineTuning):
     def settings(self) -> dict[str, Any]:
         """The network has inputs for the materials that it tells apart, and for no others."""
         settings = super().settings()
-        if isinstance(network := self.trained.network, Interlacer):
+        if isinstance(network := self.trained.network, ParticleNetwork):
             settings["data.geometry"]["materials"] = network.geometry.told_apart
             settings["data.materials"] = False
         return settings
 
     def transfer(self, new: ModelFile, config: Any) -> list[str]:
-        old, interlacer = (
-            next(part for part in file.network.modules() if isinstance(part, Interlacer))
+        old, network = (
+            next(part for part in file.network.modules() if isinstance(part, ParticleNetwork))
             for file in (self.trained, new)
         )
-        if old.motion.dimensions != interlacer.motion.dimensions:
+        if old.motion.dimensions != network.motion.dimensions:
             raise InputError(f"--init is a model in {old.motion.dimensions}-D, and the episodes are not")
-        ratio = interlacer.motion.extent / old.motion.extent
+        ratio = network.motion.extent / old.motion.extent
         if not 1 / FARTHEST < ratio < FARTHEST:
             raise InputError(
                 f"these scenes are {ratio:.3g} times the size of those that --init learned from; convert "
                 "them to its unit, or train without --init"
             )
-        interlacer.motion = replace(old.motion, dt=interlacer.motion.dt)
+        network.motion = replace(old.motion, dt=network.motion.dt)
         super().transfer(new, config)
         return [f"The network keeps the sizes of --init, whose typical step is {old.motion.speed:.3g}"]

@@ -1,4 +1,4 @@
-"""What a cost function is given, and the cost of missing a target cloud."""
+"""What a cost function is given, and the costs of missing a shape and a pose."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -6,6 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
+
+from pcloud.cloud import as_array
+from pcloud.errors import InputError, check_share
 
 
 class Rollouts(NamedTuple):
@@ -23,18 +26,63 @@ class Rollouts(NamedTuple):
         actions, scripts, positions = (part[candidates] for part in self[:3])
         return self._replace(actions=actions, scripts=scripts, positions=positions)
 
+    def until(self, frames: int) -> "Rollouts":
+        """The first so many frames."""
+        actions, scripts, positions = (part[:, :frames] for part in self[:3])
+        return self._replace(actions=actions, scripts=scripts, positions=positions)
+
 
 Cost = Callable[[Rollouts], ArrayLike]
 
 
 class Chamfer:
-    """The mean distance from the chosen particles to an (M, 3) target and back, over all frames."""
+    """A goal shape: the mean distance from the chosen particles to a cloud and back, over all frames.
 
-    def __init__(self, target: np.ndarray) -> None:
-        self._target = KDTree(target)
+    Args:
+        target: (M, 3) points.
+        cover: the weight of the way back. With 0 the cloud is a region, which need not be filled.
+    """
+
+    def __init__(self, target: ArrayLike, cover: float = 0.5) -> None:
+        check_share("cover", cover)
+        self._target = KDTree(_points("target", target))
+        self._cover = cover
 
     def __call__(self, rollouts: Rollouts) -> np.ndarray:
         clouds = rollouts.positions[:, :, rollouts.chosen]
+        _check_axes(clouds, self._target.data)
         there = self._target.query(clouds)[0].mean((1, 2))
+        if not self._cover:
+            return there
         back = [np.mean([KDTree(cloud).query(self._target.data)[0] for cloud in path]) for path in clouds]
-        return (there + back) / 2
+        return (1 - self._cover) * there + self._cover * np.array(back)
+
+
+class GoalPose:
+    """A goal pose: the root mean square distance of each chosen particle from its own place, over all frames.
+
+    Args:
+        target: (N, 3), where each particle of the observation should be. Only the chosen rows are read.
+    """
+
+    def __init__(self, target: ArrayLike) -> None:
+        self._target = _points("target", target)
+
+    def __call__(self, rollouts: Rollouts) -> np.ndarray:
+        _check_axes(rollouts.start, self._target)
+        if rollouts.rows.max() >= len(self._target):
+            raise InputError("the goal pose needs a row for each particle of the observation, chosen or not")
+        misses = rollouts.positions[:, :, rollouts.chosen] - self._target[rollouts.rows[rollouts.chosen]]
+        return np.sqrt(np.square(misses).sum(3).mean(2)).mean(1)
+
+
+def _points(name: str, values: ArrayLike) -> np.ndarray:
+    points = as_array(name, values)
+    if points.ndim != 2 or not points.size or points.dtype.kind not in "fiu" or not np.isfinite(points).all():
+        raise InputError(f"{name} must be finite points, a row for each, not {points.shape}")
+    return points
+
+
+def _check_axes(points: np.ndarray, target: np.ndarray) -> None:
+    if points.shape[-1] != target.shape[1]:
+        raise InputError(f"the goal is in {target.shape[1]}-D, and the scene in {points.shape[-1]}-D")

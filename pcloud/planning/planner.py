@@ -1,4 +1,4 @@
-"""The cross-entropy method over batched rollouts of a learned model."""
+"""Search for actions in batched rollouts of a learned model: freely, or among pushes."""
 
 import math
 from collections.abc import Callable
@@ -13,12 +13,14 @@ from pcloud.dynamics.predictor import DynamicsModel
 from pcloud.errors import InputError, check_count, check_counts
 from pcloud.io.episodes import DRIVEN, FREE, Episode
 from pcloud.io.episodes.episode import whole_ids
+from pcloud.planning.contacts import Contacts, Pusher, Stroke
 from pcloud.planning.costs import Chamfer, Cost, Rollouts
 from pcloud.planning.thinning import one_per_voxel, within_reach
 
 ELITES = 0.2  # the share of a round's candidates that the next one is drawn around
 SPREAD = (0.15, 0.8)  # the least and the first deviation of an action, in halves of its range
 FINENESS = 0.4  # the default spacing, in the model's voxels
+PAUSE = 3  # frames that a push is charged beside its own and its way's, for leaving it and planning again
 
 Script = Callable[[np.ndarray, np.ndarray], ArrayLike]
 
@@ -45,9 +47,11 @@ class Planner:
         limits: the lowest and the highest action, each a number or (A,). By default, an action shifts the
             driven particles along each axis by no more than the training data's typical step.
         script: turns the (D, 3) driven particles and (B, T, A) actions into (B, T, D, 3) coming positions.
-        horizon: the frames that a plan looks ahead.
-        stride: how many of them `plan` returns, to be taken before it is called again.
-        candidates: plans tried in each round.
+        contacts: search for where to touch the goal's particles and how to push from there. `plan` then
+            returns the way to that place and the push. Without it, the actions themselves are searched.
+        horizon: the frames that a plan looks ahead; with `contacts`, those of the longest push.
+        stride: how many of them the free search returns, to be taken before it is called again.
+        candidates: plans tried in each round: by default 16, or 64 pushes.
         rounds: each is drawn around the best plans of the last.
         knots: a candidate's noise is drawn at so many frames, and is straight between them.
         spacing: keep one particle of a kind in each voxel of this size; 0 keeps all. By default it is
@@ -65,9 +69,10 @@ class Planner:
         limits: tuple[ArrayLike, ArrayLike] | None = None,
         script: Script = translate,
         *,
+        contacts: Contacts | None = None,
         horizon: int = 8,
         stride: int = 1,
-        candidates: int = 16,
+        candidates: int | None = None,
         rounds: int = 2,
         knots: int = 2,
         spacing: float | None = None,
@@ -80,6 +85,7 @@ class Planner:
         self.dynamics: DynamicsModel = model.dynamics
         check_counts("", stride=stride, rounds=rounds, knots=knots)
         check_count("horizon", horizon, least=stride)
+        candidates = (16 if contacts is None else 64) if candidates is None else candidates
         check_count("candidates", candidates, least=3)
         check_count("seed", seed, least=0)
         spacing = FINENESS * self.dynamics.geometry.spacing if spacing is None else spacing
@@ -87,7 +93,12 @@ class Planner:
             if not (isinstance(size, Real) and float(size) >= 0):
                 raise InputError(f"{name} must be a length of at least 0, not {size!r}")
         self.low, self.high = self._limits(limits, script)
+        if contacts is not None and not isinstance(contacts, Contacts):
+            raise InputError(f"contacts must be a pcloud.planning.Contacts, not {contacts!r}")
+        if contacts and (script is not translate or not (self.low < 0).all() or not (self.high > 0).all()):
+            raise InputError("a search for contacts takes no script, and needs limits on both sides of 0")
         self.script = script
+        self.contacts = contacts
         self.horizon = horizon
         self.stride = stride
         self.candidates = candidates
@@ -113,7 +124,7 @@ class Planner:
 
     def observe(self, observation: Any) -> Observation:
         """The particles of `(history, kinds)`, `(history, kinds, colors)`, or a visual model's `Video`."""
-        if not isinstance(observation, tuple | list) and self.model is not self.dynamics:
+        if not isinstance(observation, tuple | list) and hasattr(self.model, "particles"):
             observation = self.model.particles(observation)
         if not isinstance(observation, tuple | list) or not 2 <= len(observation) <= 4:
             raise InputError("an observation is (history, kinds) or (history, kinds, colors)")
@@ -135,7 +146,10 @@ class Planner:
         instances: ArrayLike | None = None,
         materials: ArrayLike | None = None,
     ) -> np.ndarray:
-        """The next (stride, A) actions. The rest of the best plan starts the next call's search.
+        """The next actions, to be taken before it is called again.
+
+        The free search gives (stride, A), and the rest of its best plan starts the next call's search. A
+        search for contacts gives a whole push and the way to it, or one action of 0 if no push helps.
 
         Args:
             observation: as `observe` takes or gives it.
@@ -156,6 +170,59 @@ class Planner:
             for name, values in {"instances": instances, "materials": materials}.items()
             if values is not None
         }
+        if self.contacts is None:
+            return self._search_actions(seen, cost, chosen, ids)
+        pusher = Pusher(
+            self.contacts, np.minimum(-self.low, self.high).min(), seen.history[-1], seen.kinds, chosen
+        )
+        return self._search_pushes(pusher, seen, cost, chosen, ids)
+
+    def _search_pushes(
+        self, pusher: Pusher, seen: Observation, cost: Cost, chosen: np.ndarray, ids: dict[str, Any]
+    ) -> np.ndarray:
+        """The push and length with the most gain for its frames. All is taken to rest before a push."""
+        now = seen.history[-1]
+        seen = seen._replace(history=np.repeat(now[None], len(seen.history), 0))
+        kept = self._thin(
+            seen, chosen, np.broadcast_to(now[chosen][0], (1, 1, *now[seen.kinds == DRIVEN].shape))
+        )
+        still = np.zeros((1, 1, pusher.actions))
+        resting = Rollouts(
+            still, now[None, None, seen.kinds == DRIVEN], now[None, None, kept], now[kept], kept, chosen[kept]
+        )
+        before = _costs(resting, cost)[0]
+        if not np.isfinite(before):
+            raise InputError("the cost of the scene as it lies must be finite, for a push to gain anything")
+        best, self.best_rollout = 0.0, resting
+        tried: list[tuple[float, Stroke]] = []
+        for _ in range(self.rounds):
+            elites = [push for _, push in tried[: math.ceil(ELITES * self.candidates / 2)]]
+            pushes = pusher.draw(self.candidates, elites, self._random)
+            if not pushes:
+                raise InputError(
+                    "the pusher has no clear way to the goal's particles; lower contacts.clearance, widen "
+                    "its bounds, or let it lift"
+                )
+            steps, paths, allowed = map(
+                np.stack, zip(*(pusher.path(push, self.horizon) for push in pushes), strict=True)
+            )
+            positions = self._roll(seen, kept, paths[:, 1:], ids, paths[:, 0])
+            rollouts = resting._replace(actions=steps, scripts=paths[:, 1:], positions=positions)
+            gains = np.where(allowed, before - _costs_by_frame(rollouts, cost), -np.inf)
+            frames = np.array([[push.travel] for push in pushes]) + np.arange(self.horizon) + 1 + PAUSE
+            values = gains / frames
+            tried = sorted([*tried, *zip(values.max(1), pushes, strict=True)], key=lambda pair: -pair[0])
+            row, last = np.unravel_index(values.argmax(), values.shape)
+            if values[row, last] > best:
+                best = values[row, last]
+                winner = pushes[row]
+                self.best_rollout = rollouts.select(np.array([row])).until(int(last) + 1)
+        return np.vstack([pusher.way(winner), self.best_rollout.actions[0]]) if best else still[0]
+
+    def _search_actions(
+        self, seen: Observation, cost: Cost, chosen: np.ndarray, ids: dict[str, Any]
+    ) -> np.ndarray:
+        """The cross-entropy method."""
         now = seen.history[-1]
         mean = self._ahead
         spread = SPREAD[1] * (self.high - self.low) / 2
@@ -231,17 +298,24 @@ class Planner:
         return rows[one_per_voxel(now[rows], (2 * seen.kinds + chosen)[rows], self.spacing)]
 
     def _roll(
-        self, seen: Observation, kept: np.ndarray, scripts: np.ndarray, ids: dict[str, Any]
+        self,
+        seen: Observation,
+        kept: np.ndarray,
+        scripts: np.ndarray,
+        ids: dict[str, Any],
+        starts: np.ndarray | None = None,
     ) -> np.ndarray:
         driven = np.isin(np.flatnonzero(seen.kinds == DRIVEN), kept)
         features = None if seen.features is None else seen.features[kept]
+        options = {name: values[kept] for name, values in ids.items()}
+        options |= {} if starts is None else {"starts": starts[:, driven]}
         return self.dynamics.rollout(
             seen.history[:, kept],
             seen.kinds[kept],
             scripts[:, :, driven],
             features=features,
             diverged="nan",
-            **{name: values[kept] for name, values in ids.items()},
+            **options,
         )
 
 
@@ -260,10 +334,26 @@ def _chosen(kinds: np.ndarray, rows: Any) -> np.ndarray:
 
 def _scored(rollouts: Rollouts, cost: Cost) -> list[tuple[float, Rollouts]]:
     """Each candidate whose rollout and cost are finite, after its cost."""
-    rollouts = rollouts.select(np.isfinite(rollouts.positions).all((1, 2, 3)))
-    if not (count := len(rollouts.actions)):
-        return []
-    costs = as_array("costs", cost(rollouts))
-    if costs.shape != (count,):
-        raise InputError(f"the cost function gave {costs.shape}, not one number for each of {count} plans")
+    costs = _costs(rollouts, cost)
     return [(costs[row], rollouts.select(np.array([row]))) for row in np.flatnonzero(np.isfinite(costs))]
+
+
+def _costs(rollouts: Rollouts, cost: Cost) -> np.ndarray:
+    """(B,), infinite where a rollout or its cost is not finite."""
+    finite = np.isfinite(rollouts.positions).all((1, 2, 3))
+    costs = np.full(len(finite), np.inf)
+    if count := finite.sum():
+        found = as_array("costs", cost(rollouts.select(finite)))
+        if found.shape != (count,):
+            raise InputError(
+                f"the cost function gave {found.shape}, not one number for each of {count} plans"
+            )
+        costs[finite] = np.where(np.isfinite(found), found, np.inf)
+    return costs
+
+
+def _costs_by_frame(rollouts: Rollouts, cost: Cost) -> np.ndarray:
+    """(B, T): each frame is scored as a plan of its own."""
+    actions, scripts, positions = (part.reshape(-1, 1, *part.shape[2:]) for part in rollouts[:3])
+    single = rollouts._replace(actions=actions, scripts=scripts, positions=positions)
+    return _costs(single, cost).reshape(rollouts.actions.shape[:2])

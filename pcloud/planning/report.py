@@ -1,4 +1,4 @@
-"""A GIF of pushing trials side by side: the scene, the goal, and where the planner expects the object."""
+"""A GIF of trials side by side: the scene, the goal, and where the planner expects things to end."""
 
 from itertools import product
 from pathlib import Path
@@ -6,84 +6,69 @@ from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw
-from scipy.spatial import ConvexHull
+from scipy.spatial import ConvexHull, KDTree
 
 from pcloud.dynamics.report.animation import BAND, INK, SIDE, Camera, caption, save_gif
 from pcloud.dynamics.report.episodes import particle_colors
-from pcloud.io.episodes import STATIC, Episode
-from pcloud.planning.environments import TOLERANCE, PushingTrial
-from pcloud.planning.trials import Outcome
+from pcloud.io.episodes import FREE, STATIC, Episode
 
-AROUND = 0.15  # the view is fitted to this much of the table on each side of the push, and as much above
-RADIUS = 2.3  # of a particle, in pixels
-MOST_FRAMES = 36
+MARGIN = 0.05  # of the view, around what it is fitted to
+LEVEL = 0.003  # static particles this near the goal's height are the table
+MOST_FRAMES = 60
 SHOWN = 3  # the first trials, however they went
-SHOWN_PARTICLES = 32768
 
 
 class Attempt(NamedTuple):
     """One trial, in metres."""
 
     episode: Episode
-    start: np.ndarray  # (2,) of the object
-    goal: np.ndarray  # (2,)
-    distances: list[float]  # between the two, in each frame
-    plans: dict[int, np.ndarray]  # by the frame that it was made in: the object's (n, 3) points at its end
+    goal: np.ndarray  # (M, 3) points on the table
+    view: np.ndarray  # (K, 3) places that the picture must hold
+    captions: list[str]  # for each frame
+    plans: dict[int, np.ndarray]  # by the frame that it was made in: the (n, 3) points at its end
 
 
-def animate_trials(outcomes: list[Outcome], seed: int, path: Path) -> None:
-    """Take the same actions again with more particles, which changes only how the scene is sampled."""
-
-    attempts = []
-    for number, outcome in enumerate(outcomes[:SHOWN]):
-        trial = PushingTrial(seed, number, SHOWN_PARTICLES)
-        world = trial.world
-        start = trial.centre()
-        frames = np.stack([world.positions(), *map(trial.step, outcome.actions)])
-        episode = Episode(frames, world.kinds, world.colors, dt=world.dt)
-        attempts.append(Attempt(episode, start, trial.goal, outcome.distances, outcome.plans))
-    draw_plans(attempts, TOLERANCE, path)
-
-
-def draw_plans(attempts: list[Attempt], tolerance: float, path: Path) -> None:
-    """Animate trials in real time, each with a ring of radius `tolerance` around its goal."""
+def draw_plans(attempts: list[Attempt], path: Path) -> None:
+    """Animate trials in real time; long ones, faster."""
     last = max(len(attempt.episode) for attempt in attempts) - 1
     skip = -(-last // MOST_FRAMES) or 1
     frames = [*range(0, last, skip), last]
-    columns = [_panels(attempt, frames, tolerance) for attempt in attempts]
+    columns = [_panels(attempt, frames) for attempt in attempts]
+    height = max(panels[0].height for panels in columns)
     images = []
     for frame, panels in zip(frames, zip(*columns, strict=True), strict=True):
-        image = Image.new("RGB", (len(panels) * SIDE, panels[0].height + 2 * BAND), "white")
+        image = Image.new("RGB", (len(panels) * SIDE, height + 2 * BAND), "white")
         for place, (panel, attempt) in enumerate(zip(panels, attempts, strict=True)):
             image.paste(panel, (place * SIDE, BAND))
-            distance = attempt.distances[min(frame, len(attempt.distances) - 1)]
-            caption(image, f"trial {place + 1}: {100 * distance:.1f} cm from the goal", (place + 0.5) * SIDE)
-        caption(image, "white ring: the goal; outline: the plan's end", image.width / 2, last=True)
+            words = attempt.captions[min(frame, len(attempt.captions) - 1)]
+            caption(image, f"trial {place + 1}: {words}", (place + 0.5) * SIDE)
+        caption(image, "white: the goal; outline: the plan's end", image.width / 2, last=True)
         images.append(image)
-    save_gif(images, round(1000 * skip * (attempts[0].episode.dt or 0.1)), path)
+    save_gif(images, min(200, round(1000 * skip * (attempts[0].episode.dt or 0.1))), path)
 
 
-def _panels(attempt: Attempt, frames: list[int], tolerance: float) -> list[Image.Image]:
+def _panels(attempt: Attempt, frames: list[int]) -> list[Image.Image]:
     episode = attempt.episode
-    middle = [*(attempt.start + attempt.goal) / 2, 0]
-    corners = AROUND * np.array(list(product((-1, 1), (-1, 1), (0, 0.6))))
-    camera = Camera((middle + corners)[None], "z")
-    camera.radius = RADIUS
+    first = episode.positions[0]
+    low, high = attempt.view.min(0), attempt.view.max(0)
+    half = (high - low)[:2].max() / 2 + MARGIN
+    corners = half * np.array(list(product((-1, 1), (-1, 1), (0, 0.4)))) + [*(low + high)[:2] / 2, low[2]]
+    camera = Camera(corners[None], "z")
+    free = first[episode.kinds == FREE]
+    camera.radius = float(np.clip(0.8 * camera.zoom * np.median(KDTree(free).query(free, [4])[0]), 2, 6))
     colors = np.round(255 * particle_colors(episode)).astype(np.uint8)
     # The table's particles lie too far apart at this zoom, so it is a plain sheet.
-    table = (episode.kinds == STATIC) & (episode.positions[0, :, 2] < 1e-4)
+    table = (episode.kinds == STATIC) & (first[:, 2] < attempt.goal[:, 2].min() + LEVEL)
     ground = Image.new("RGB", (SIDE, camera.height), "white")
-    ImageDraw.Draw(ground).polygon(
-        _outline(camera.pixels(episode.positions[0, table])), tuple(colors[table][0])
-    )
-    angles = np.linspace(0, 2 * np.pi, 40)
-    ring = tolerance * np.column_stack([np.cos(angles), np.sin(angles), 0 * angles]) + [*attempt.goal, 0]
+    if table.sum() > 2:
+        ImageDraw.Draw(ground).polygon(_outline(camera.pixels(first[table])), tuple(colors[table][0]))
+    for column, row, _ in camera.pixels(attempt.goal):
+        ImageDraw.Draw(ground).ellipse((column - 3, row - 3, column + 3, row + 3), "white")
     panels = []
     for frame in frames:
         now = episode.positions[min(frame, len(episode) - 1), ~table]
         panel = camera.paint(ground, camera.pixels(now), colors[~table])
         pen = ImageDraw.Draw(panel)
-        pen.polygon(_outline(camera.pixels(ring)), outline="white", width=3)
         made = [start for start in attempt.plans if start <= frame]
         if made and frame < len(episode) - 1 and len(planned := attempt.plans[max(made)]) > 2:
             pen.polygon(_outline(camera.pixels(planned)), outline=INK)

@@ -28,12 +28,12 @@ class OwnScene:
         if model.nkey:
             mujoco.mj_resetDataKeyframe(model, self.data, 0)
         self._scatter()
-        self._servos = Servos(model, self.data, rng)
+        self.servos = Servos(model, self.data, rng)
         # Without a robot, falling into place is all that happens.
         for _ in range(SETTLING_FRAMES if (self.kinds == DRIVEN).any() else 0):
-            self._advance(self._servos.targets, self.data.mocap_pos.copy())
-        self._handles = mocap_handles(model)
-        self._hands = [(geoms, self._goals(geoms)) for geoms in self._fingertips()]
+            self.advance(self.servos.targets, self.data.mocap_pos.copy())
+        self.handles = mocap_handles(model)
+        self._hands = [(geoms, self._goals(geoms)) for geoms in self.fingertips()]
 
     @property
     def action(self) -> np.ndarray:
@@ -42,12 +42,12 @@ class OwnScene:
 
     def step(self) -> None:
         """Advance by one frame."""
-        targets = self._servos.targets.copy()
+        targets = self.servos.targets.copy()
         mocap = self.data.mocap_pos.copy()
         for geoms, goals in self._hands:
             way = next(goals) - self.data.geom_xpos[geoms].mean(0)
             way *= min(1, SPEED / (np.linalg.norm(way) + 1e-9))
-            if (handle := self._handles[self.model.geom_bodyid[geoms[0]]]) >= 0:
+            if (handle := self.handles[self.model.geom_bodyid[geoms[0]]]) >= 0:
                 mocap[handle] += way
                 continue
             jacobian = np.zeros((3, self.model.nv))
@@ -55,21 +55,29 @@ class OwnScene:
                 part = np.zeros_like(jacobian)
                 mujoco.mj_jacGeom(self.model, self.data, part, None, geom)
                 jacobian += part / len(geoms)
-            arm = jacobian[:, self._servos.dofs]
+            arm = jacobian[:, self.servos.dofs]
             change = arm.T @ np.linalg.solve(arm @ arm.T + 1e-3 * np.eye(3), way)
             targets += change * min(1, TURN / (np.abs(change).max(initial=0) + 1e-9))
-        self._advance(self._servos.limited(targets, 2 * TURN), mocap)
+        self.advance(self.servos.limited(targets, 2 * TURN), mocap)
 
-    def _advance(self, targets: np.ndarray, mocap: np.ndarray) -> None:
+    def advance(self, targets: np.ndarray, mocap: np.ndarray) -> None:
+        """Take a frame, in which the joints' targets and the mocap bodies go there."""
         data = self.data
-        joints = np.linspace(self._servos.targets, targets, self._steps + 1)[1:]
+        joints = np.linspace(self.servos.targets, targets, self._steps + 1)[1:]
         handles = np.linspace(data.mocap_pos, mocap, self._steps + 1)[1:]
         for joint, handle in zip(joints, handles, strict=True):
-            self._servos.drive(joint)
+            self.servos.drive(joint)
             data.mocap_pos[:] = handle
             mujoco.mj_step(self.model, data)
         check_stable(data)
         mujoco.mj_fwdPosition(self.model, data)
+
+    def coast(self) -> None:
+        """Take a frame under the controls as they are."""
+        mujoco.mj_step(self.model, self.data, self._steps)
+        check_stable(self.data)
+        mujoco.mj_fwdPosition(self.model, self.data)
+        self.servos.targets = self.data.qpos[self.servos.addresses]
 
     def _scatter(self) -> None:
         """Shift each free body by up to 3 cm, unless that drives it into something."""
@@ -88,7 +96,7 @@ class OwnScene:
         mujoco.mj_fwdPosition(self.model, self.data)
         return float(np.maximum(-self.data.contact.dist, 0).sum())
 
-    def _fingertips(self) -> list[np.ndarray]:
+    def fingertips(self) -> list[np.ndarray]:
         """For each robot or mocap body, the geoms of its last links that have any."""
         bodies = self.model.geom_bodyid
         robots = self.model.body_rootid[bodies]

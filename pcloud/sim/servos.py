@@ -18,7 +18,7 @@ class Servos:
         simple = np.isin(model.jnt_type[model.actuator_trnid[on_joints, 0]], SIMPLE_JOINTS)
         own = on_joints[simple & (model.actuator_gainprm[on_joints, 0] != 0)]
         joints = model.actuator_trnid[own, 0]
-        self.dofs, self._addresses = model.jnt_dofadr[joints], model.jnt_qposadr[joints]
+        self.dofs, self.addresses = model.jnt_dofadr[joints], model.jnt_qposadr[joints]
         self._controls = model.actuator_ctrladr[own]
         self._gain, self._gear = model.actuator_gainprm[own, 0], model.actuator_gear[own, 0]
         affine = model.actuator_biastype[own] == int(mujoco.mjtBias.mjBIAS_AFFINE)
@@ -28,11 +28,11 @@ class Servos:
         self._rest = data.ctrl[self._others]
         self._rates = rng.uniform(0.5, 1.5, len(self._others))
         self._far = rng.uniform(*model.actuator_ctrlrange[self._others].T)
-        self.targets = data.qpos[self._addresses]
+        self.targets = data.qpos[self.addresses]
 
     def limited(self, targets: np.ndarray, slack: float) -> np.ndarray:
         """Within the joints' ranges, and within `slack` of where they are, lest a blocked arm wind up."""
-        angles = self._data.qpos[self._addresses]
+        angles = self._data.qpos[self.addresses]
         return np.clip(np.clip(targets, angles - slack, angles + slack), *self._range)
 
     def drive(self, targets: np.ndarray) -> None:
@@ -40,7 +40,7 @@ class Servos:
         data = self._data
         offset, stiffness, damping = self._bias
         self.targets = targets
-        error = targets - data.qpos[self._addresses]
+        error = targets - data.qpos[self.addresses]
         speed = data.qvel[self.dofs]
         rate = min(BANDWIDTH, 0.2 / self._model.opt.timestep)
         torque = (rate**2 * error - 2 * rate * speed) / self._model.dof_invweight0[self.dofs]

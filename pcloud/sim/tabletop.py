@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from pcloud.errors import InputError
 from pcloud.io.episodes import DRIVEN, FREE
 from pcloud.sim.engine import FRAME_TIME, SCENES, check_stable, mujoco
-from pcloud.sim.objects import furnish, lay_out
+from pcloud.sim.objects import Rope, SceneObject, furnish, lay_out
 from pcloud.sim.particles import Particles
 from pcloud.sim.roles import body_kinds
 from pcloud.sim.textures import Textures
@@ -28,23 +28,30 @@ class Tabletop:
 
     After `reset`, `kinds`, `colors` and `bodies` describe the particles, `objects` and `rope` the layout,
     and `command` the grippers. `model` and `data` are MuJoCo's. A `varied` scene has objects that touch
-    or are stacked, `textures`, and other fingers, frictions and masses.
+    or are stacked, `textures`, and other fingers, frictions and masses. A `layout`
+    takes the random one's place.
     """
 
     dt = FRAME_TIME
 
     def __init__(
-        self, particles: int = 32768, seed: int | Sequence[int] = 0, *, varied: bool = False
+        self,
+        particles: int = 32768,
+        seed: int | Sequence[int] = 0,
+        *,
+        varied: bool = False,
+        layout: tuple[list[SceneObject], Rope] | None = None,
     ) -> None:
         self._count = particles
         self._varied = varied
+        self._layout = layout
         self.reset(seed)
 
     def reset(self, seed: int | Sequence[int]) -> np.ndarray:
         """Lay out a new scene, which the number of particles does not affect, and return `positions()`."""
         layout, sampling, variety = np.random.default_rng(seed).spawn(3)
         spec = mujoco.MjSpec.from_file(str(SCENES / "tabletop.xml"))
-        self.objects, self.rope = lay_out(layout)
+        self.objects, self.rope = self._layout or lay_out(layout)
         if self._varied:
             self.objects = rearranged(self.objects, self.rope, variety)
         furnish(spec, self.objects, self.rope)

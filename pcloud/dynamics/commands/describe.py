@@ -10,8 +10,10 @@ from pcloud.io.episodes import KINDS
 
 def describe_model(model: Any) -> Summary:
     """What a `DynamicsModel` reads."""
+    settings = model.network.settings
+    layers = ("rigid",) if settings.rigid else ("encoding", "local", "features")
     return {
-        **{name: getattr(model.network.settings, name) for name in ("encoding", "local", "features")},
+        **{name: getattr(settings, name) for name in layers},
         **{name: getattr(model, name) for name in ("dimensions", "dt", "history")},
         "spacing": model.geometry.spacing,
         "colors": model.geometry.colors,

@@ -7,6 +7,8 @@ from typing import Any
 from pcloud.core import Predictor, Source, Summary, note, some, track
 from pcloud.core.commands.scoring import dataset_to_score
 from pcloud.dynamics import DynamicsModel, Rollout
+from pcloud.dynamics.model.rigid import RigidBodies
+from pcloud.dynamics.poses import PoseScore
 from pcloud.dynamics.report.animation import draw_animation
 from pcloud.dynamics.report.horizon import draw_horizon
 from pcloud.dynamics.report.paraview import remove_frames, write_frames
@@ -24,12 +26,15 @@ def rollout(model: DynamicsModel, options: Namespace, stem: Path) -> Summary:
     facts, episodes = open_split(model, options, "episodes")
     start, steps = choose_horizon(model, episodes, options)
     shown: list[Rollout] = []
+    poses = PoseScore()
+    whole = isinstance(model.network, RigidBodies) and not options.steps
 
     def moves(found: Rollout) -> bool:
         return bool(particle_groups(found.truth, moved)["moved"].any())
 
     def watch(found: Rollout) -> None:
         """Keep the first in which something moves. Choosing by error would flatter the model."""
+        poses.add(found.truth, found.prediction)
         wanted = not found.divergence and options.show in (None, found.name)
         if wanted and (not shown or (not moves(shown[0]) and moves(found))):
             shown[:] = [found]
@@ -44,6 +49,7 @@ def rollout(model: DynamicsModel, options: Namespace, stem: Path) -> Summary:
         watch=watch,
         track=track,
         up=up,
+        whole=whole,
     )
     curves, animation, frames = Path(f"{stem}-curves.png"), Path(f"{stem}.gif"), Path(f"{stem}-frames")
     draw_horizon(result, curves)
@@ -55,6 +61,7 @@ def rollout(model: DynamicsModel, options: Namespace, stem: Path) -> Summary:
     else:  # an earlier run's would pass for this one's
         animation.unlink(missing_ok=True)
         remove_frames(frames)
+    facts |= poses.summary() | {"poses_to_the_end": whole} if poses.summary() else {}
     return {**facts, **result.summary(), "shown": shown[0].name if shown else None, "files": files}
 
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.utils.checkpoint import checkpoint
 
 from pcloud.dynamics.geometry.features import State
-from pcloud.dynamics.model.interlacer import Interlacer
+from pcloud.dynamics.model.particles import ParticleNetwork
 from pcloud.errors import DivergenceError
 from pcloud.io.episodes import DRIVEN
 from pcloud.ops.kernels.threads import torch_threads
@@ -18,14 +18,14 @@ FARTHEST = 1e15  # beyond this, squared distances leave float32
 
 
 def roll(
-    network: Interlacer, state: State, script: Iterable[Tensor], *options: Any, **named: Any
+    network: ParticleNetwork, state: State, script: Iterable[Tensor], *options: Any, **named: Any
 ) -> Iterator[Float[Tensor, "batch n 3"]]:
     """The positions of the states that `advance` yields."""
     return (later.history[:, -1] for later in advance(network, state, script, *options, **named))
 
 
 def advance(
-    network: Interlacer,
+    network: ParticleNetwork,
     state: State,
     script: Iterable[Float[Tensor, "batch n 3"]],
     seed: int = 0,

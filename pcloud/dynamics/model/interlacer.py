@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable
-from dataclasses import KW_ONLY, asdict, dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple, Self
 
 import torch
@@ -11,16 +11,15 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 
 from pcloud import ops
-from pcloud.core import Description, Network
+from pcloud.core import Description
 from pcloud.core.network import keep_stored_names, linear_weights
 from pcloud.dynamics.geometry import Frame, Motion, ParticleSettings, State
 from pcloud.dynamics.geometry import features as inputs
-from pcloud.dynamics.geometry.clusters import find_clusters
 from pcloud.dynamics.geometry.fields import turned
 from pcloud.dynamics.geometry.frame import unlinked_frame
-from pcloud.dynamics.geometry.start import ground_level, smoothed_history, without_floor
 from pcloud.dynamics.model.forces import PairForces
 from pcloud.dynamics.model.mesh import MeshLayer
+from pcloud.dynamics.model.particles import ParticleNetwork
 from pcloud.dynamics.model.steps import (
     accelerated_steps,
     cluster_steps,
@@ -59,6 +58,8 @@ class InterlacerSettings:
         forces: add springs and dampers along the graph's edges. They suit ropes and other sparse markers.
         wide: the layer after each local one: "global" (linear attention over the scene), or "mesh" (through
             the two coarsest grids of `geometry.fields` in turn).
+        rigid: train a contact solver for rigid bodies on level ground in the Interlacer's place. Of the
+            other settings it reads `width` alone.
     """
 
     local: str = "grf"
@@ -74,6 +75,7 @@ class InterlacerSettings:
     forces: bool = False
     _: KW_ONLY  # so that a subclass's fields keep their places
     wide: str = "global"
+    rigid: bool = False
 
     def __post_init__(self) -> None:
         check_choice("network.local", self.local, LOCAL_LAYERS)
@@ -91,7 +93,7 @@ class Prepared(NamedTuple):
     features: inputs.Features | None = None  # only in prediction
 
 
-class Interlacer(Network):
+class Interlacer(ParticleNetwork):
     """Gives each free particle its next step. `integrator.roll` takes the steps.
 
     With `channels`, it also reads that many of `State.features`, and gives their changes.
@@ -99,16 +101,13 @@ class Interlacer(Network):
 
     architecture = "interlacer"
     settings: InterlacerSettings
-    geometry: ParticleSettings
 
     def __init__(
         self, settings: InterlacerSettings, geometry: ParticleSettings, motion: Motion, channels: int = 0
     ) -> None:
-        super().__init__()
-        self.settings = settings
-        self.geometry = geometry
-        self.motion = motion
-        self.channels = channels
+        super().__init__(settings, geometry, motion, channels)
+        if settings.rigid:
+            raise InputError("network.rigid is for episodes of particles, and makes no Interlacer")
         width = settings.width
         channels += inputs.particle_channels(geometry)
         local = {"grf": GRF_KINDS[settings.features], "message": "none", "unmasked": settings.features}
@@ -156,27 +155,7 @@ class Interlacer(Network):
         settings = InterlacerSettings(**description["network"])
         return cls(settings, ParticleSettings(**description["geometry"]), Motion(**description["motion"]))
 
-    def extras(self) -> Description:
-        return {"motion": asdict(self.motion)}
-
-    def clusters(self, state: State) -> Tensor:
-        """Each particle's cluster, for a whole rollout."""
-        if not self.geometry.pieces:
-            return torch.zeros_like(state.kinds, dtype=torch.long)
-        return find_clusters(state._replace(colors=state.colors * self.geometry.colors), self.geometry.pieces)
-
-    pieces = clusters  # its released name
-
-    def begin(self, state: State, clusters: Tensor) -> State:
-        """The state that a rollout starts from: with its ground, and without its noise."""
-        geometry = self.geometry
-        if geometry.ground and self.motion.dimensions > geometry.up:  # 2-D data has no z
-            state = state._replace(ground=ground_level(state, geometry.up, self.motion.gap / 2))
-        if state.ground is not None and geometry.turned:
-            state = without_floor(state, geometry.up, self.motion.gap / 2)
-        if geometry.smoothing:
-            state = state._replace(history=smoothed_history(state, clusters, geometry.smoothing))
-        return state
+    pieces = ParticleNetwork.clusters  # its released name
 
     def prepare(self, state: State, pieces: Tensor, seed: int) -> Prepared:
         """The present frame's Geometry, given each particle's cluster."""

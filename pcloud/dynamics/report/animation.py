@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 from scipy.ndimage import maximum_filter
 from scipy.spatial import cKDTree
 
-from pcloud.dynamics.report.episodes import particle_colors, project
+from pcloud.dynamics.report.episodes import near_the_action, particle_colors, project
 from pcloud.geometry.axes import turn_upright
 from pcloud.io.atomic import replacing
 from pcloud.io.episodes import FREE, Episode
@@ -31,8 +31,10 @@ ERROR_COLORS = colormaps["plasma"](np.linspace(0, 0.9, 32), bytes=True)[:, :3]
 class Camera:
     """One fixed view of (T, N, D) true positions, so that a prediction that flies off leaves the picture."""
 
-    def __init__(self, truth: np.ndarray, up: str) -> None:
+    def __init__(self, truth: np.ndarray, up: str, kinds: np.ndarray | None = None) -> None:
+        """With `kinds`, scenery that lies far from all that can move is left out of the view."""
         self.up = up
+        truth = truth if kinds is None else truth[:, near_the_action(truth, kinds)]
         self.origin = truth[0, 0].astype(np.float64)
         seen = self._seen(truth.reshape(-1, truth.shape[2]))
         low, high = seen.min(axis=0), seen.max(axis=0)
@@ -84,7 +86,7 @@ def draw_animation(truth: Episode, prediction: np.ndarray, start: int, path: Pat
     steps = np.linspace(0, len(truth) - 1, min(len(truth), MOST_FRAMES)).round().astype(int)
     true = truth.positions[steps]
     predicted = prediction[steps].astype(np.float64)
-    camera = Camera(true, up)
+    camera = Camera(true, up, truth.kinds)
     free = truth.kinds == FREE
     colors = np.round(255 * particle_colors(truth)).astype(np.uint8)
     errors = np.linalg.norm(predicted - true, axis=2)

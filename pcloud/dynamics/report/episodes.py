@@ -13,6 +13,7 @@ VIEW = np.array([[0.966, 0.259, 0], [-0.148, 0.554, 0.819], [0.212, -0.791, 0.57
 KIND_COLORS = np.array([[0.12, 0.47, 0.71], [0.5, 0.5, 0.5], [0.84, 0.15, 0.16]])
 ROWS = 2
 COLUMNS = 3
+AROUND = 0.25  # of the box around all that can move: how much scenery a picture takes in
 
 
 def draw_episode(episode: Episode, path: Path) -> None:
@@ -20,7 +21,8 @@ def draw_episode(episode: Episode, path: Path) -> None:
     frames = np.linspace(0, len(episode) - 1, ROWS * COLUMNS).round().astype(int)
     seen = project(episode.positions[frames])
     colors = particle_colors(episode)
-    low, high = seen.min((0, 1)), seen.max((0, 1))
+    framed = seen[:, near_the_action(episode.positions[frames], episode.kinds)]
+    low, high = framed.min((0, 1)), framed.max((0, 1))
     margin = 0.02 * (high - low).max() or 1
     low, high = low - margin, high + margin
     with picture(path, 4.4 * COLUMNS, 3.7 * ROWS) as figure:
@@ -28,6 +30,15 @@ def draw_episode(episode: Episode, path: Path) -> None:
             scatter_frame(axes, points, colors)
             time = f", {frame * episode.dt:.3g} s" if episode.dt else ""
             axes.set(title=f"frame {frame}{time}", xlim=(low[0], high[0]), ylim=(low[1], high[1]))
+
+
+def near_the_action(positions: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+    """Which of (T, N, D) particles a picture is fitted to: all but the static ones far from the others."""
+    if (kinds == STATIC).all():
+        return kinds == STATIC
+    paths = positions[:, kinds != STATIC]
+    low, high = paths.min((0, 1)), paths.max((0, 1))
+    return np.abs(positions[0] - positions[0].clip(low, high)).max(1) <= AROUND * (high - low).max()
 
 
 def particle_colors(episode: Episode) -> np.ndarray:

@@ -71,11 +71,23 @@ def headline(summary: Summary) -> str:
         return f"The model DIVERGED in {len(summary['diverged']):,} of its rollouts: {task(summary)}."
     if not summary["particles"]["free"]:
         return f"No particle is free, so there is nothing to score: {task(summary)}."
+    if "position_error" in summary and summary["poses_to_the_end"]:
+        return f"{poses(summary)}. The table is of {task(summary)}."
     measure, who = ("moved_error", "that moved") if summary["particles"]["moved"] else ("error", "")
     cells = {method: _cell(summary, measure, method, "last_step") for method in METHODS}
     baselines = ", ".join(f"{method.replace('_', ' ')} {cells[method]}" for method in METHODS[1:])
     subject = f"Error of the free particles {who}".rstrip()
     return f"{subject} after {task(summary)}: {cells['model']} ({baselines})."
+
+
+def poses(summary: Summary) -> str:
+    """The errors of rigid bodies."""
+    model, still = (
+        f"{summary['position_error' + method]:.4g} and {summary['rotation_error_degrees' + method]:.1f} degrees"
+        for method in ("", "_nothing_moves")
+    )
+    span = "to each episode's end" if summary["poses_to_the_end"] else "over those steps"
+    return f"The rigid bodies' mean errors of position and rotation {span}: {model} (nothing moves {still})"
 
 
 def remarks(summary: Summary) -> list[str]:
@@ -87,6 +99,8 @@ def remarks(summary: Summary) -> list[str]:
     ]
     if summary["particles"]["free"] and not summary["particles"]["moved"]:
         lines.append(f"No particle moved by {moved:g}; set --moved to suit the data's units.")
+    if "position_error" in summary and not summary["poses_to_the_end"]:
+        lines.append(f"{poses(summary)}.")
     return lines + left_out(summary)
 
 

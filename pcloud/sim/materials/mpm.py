@@ -270,9 +270,12 @@ class Continuum:
 
     def advance(self, start: int, end: int) -> np.ndarray:
         """The places after a frame in which the tools go from one of their poses to another."""
-        poses = self._poses[start]
+        return self.move(self._poses[start], self._poses[end])
+
+    def move(self, poses: np.ndarray, ends: np.ndarray) -> np.ndarray:
+        """The same between any (tools, 4) poses within the range of their own."""
         self._solids.numpy()["pose"] = poses
-        self._solids.numpy()["rate"] = (self._poses[end] - poses) / FRAME_TIME
+        self._solids.numpy()["rate"] = (ends - poses) / FRAME_TIME
         nearest = KDTree(poses[:, :2]).query(self._columns, range(1, min(NEAR_TOOLS, len(poses)) + 1))[1]
         near = wp.array(nearest, wp.int32, device="cpu")
         inputs = self._particles, self._constants, self._solids, near, self._nodes, self._used
