@@ -42,7 +42,7 @@ def random_push(env: gymnasium.Env, random: np.random.Generator) -> pcloud.Episo
     targets = iter(places[row] + step * np.r_[0, np.arange(2.5, STEPS + 1)][:, None])
     options = {"reset_to_state": [*places[row], *pose]}
     episode = pcloud.from_gymnasium(
-        env, particles, policy=lambda _: next(targets), steps=STEPS, options=options
+        env, particles, policy=lambda _: next(targets), steps=STEPS, options=options, dt=0.1
     )
     episode.bodies = episode.kinds
     return episode

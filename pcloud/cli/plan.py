@@ -10,7 +10,7 @@ from pcloud.core.terminal import Parser, add_device, count, natural, note, print
 from pcloud.errors import InputError
 from pcloud.io.paths import expanded
 
-FRAMES = {"place": 120, "pose": 300, "sand": 400, "pusht": 300}
+FRAMES = {"place": 120, "pose": 120, "sand": 200, "pusht": 300}
 
 
 def _parser() -> Parser:

@@ -14,6 +14,7 @@ RETRAINED: dict[str, list[str]] = {
     "modelnet40": ["--data.geometry.tolerance=5e-05"],
     "modelnet40-invariant": ["--data.geometry.centres=[64]"],
     "tabletop": [],
+    "tabletop-visual": ["--data.geometry.colors=true", "--data.geometry.hues=false"],
 }
 # Those whose earlier weights had another shape. A run from them resumes from its own model file.
 RESHAPED = ("tabletop",)

@@ -1,6 +1,7 @@
 """What a cost function is given, and the costs of missing a shape and a pose."""
 
 from collections.abc import Callable
+from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -63,9 +64,13 @@ class GoalPose:
 
     Args:
         target: (N, 3), where each particle of the observation should be. Only the chosen rows are read.
+        turning: the weight of what is left when their middle is in place. Above 1, a heading counts for more.
     """
 
-    def __init__(self, target: ArrayLike) -> None:
+    def __init__(self, target: ArrayLike, turning: float = 1.0) -> None:
+        if not (isinstance(turning, Real) and 0 <= turning < np.inf):
+            raise InputError(f"turning must be a weight of at least 0, not {turning!r}")
+        self._turning = float(turning)
         self._target = _points("target", target)
 
     def __call__(self, rollouts: Rollouts) -> np.ndarray:
@@ -73,6 +78,7 @@ class GoalPose:
         if rollouts.rows.max() >= len(self._target):
             raise InputError("the goal pose needs a row for each particle of the observation, chosen or not")
         misses = rollouts.positions[:, :, rollouts.chosen] - self._target[rollouts.rows[rollouts.chosen]]
+        misses = self._turning * misses + (1 - self._turning) * misses.mean(2, keepdims=True)
         return np.sqrt(np.square(misses).sum(3).mean(2)).mean(1)
 
 

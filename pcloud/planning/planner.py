@@ -51,7 +51,7 @@ class Planner:
             returns the way to that place and the push. Without it, the actions themselves are searched.
         horizon: the frames that a plan looks ahead; with `contacts`, those of the longest push.
         stride: how many of them the free search returns, to be taken before it is called again.
-        candidates: plans tried in each round: by default 16, or 64 pushes.
+        candidates: plans tried in each round. Pushes want 32 or more.
         rounds: each is drawn around the best plans of the last.
         knots: a candidate's noise is drawn at so many frames, and is straight between them.
         spacing: keep one particle of a kind in each voxel of this size; 0 keeps all. By default it is
@@ -72,7 +72,7 @@ class Planner:
         contacts: Contacts | None = None,
         horizon: int = 8,
         stride: int = 1,
-        candidates: int | None = None,
+        candidates: int = 16,
         rounds: int = 2,
         knots: int = 2,
         spacing: float | None = None,
@@ -85,7 +85,6 @@ class Planner:
         self.dynamics: DynamicsModel = model.dynamics
         check_counts("", stride=stride, rounds=rounds, knots=knots)
         check_count("horizon", horizon, least=stride)
-        candidates = (16 if contacts is None else 64) if candidates is None else candidates
         check_count("candidates", candidates, least=3)
         check_count("seed", seed, least=0)
         spacing = FINENESS * self.dynamics.geometry.spacing if spacing is None else spacing

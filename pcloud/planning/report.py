@@ -12,7 +12,7 @@ from pcloud.dynamics.report.animation import BAND, INK, SIDE, Camera, caption, s
 from pcloud.dynamics.report.episodes import particle_colors
 from pcloud.io.episodes import FREE, STATIC, Episode
 
-MARGIN = 0.05  # of the view, around what it is fitted to
+MARGIN = 0.04  # of the view, around what it is fitted to
 LEVEL = 0.003  # static particles this near the goal's height are the table
 MOST_FRAMES = 60
 SHOWN = 3  # the first trials, however they went

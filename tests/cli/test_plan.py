@@ -6,6 +6,7 @@ from PIL import Image
 
 from pcloud.core.model_file import ModelFile
 from pcloud.dynamics.geometry import Motion
+from pcloud.sim import SCENES
 from pcloud.video.geometry import RgbdSettings
 from pcloud.video.model.network import VisualNetwork, VisualSettings
 
@@ -39,4 +40,37 @@ def test_a_visual_model_plans_from_cameras_beside_both_baselines(command):
     ],
 )
 def test_refusals(command, arguments, message):
+    assert message in command("plan", *arguments, status=2).err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "figure"),
+    [
+        (["tabletop", "--task=pose"], "distances"),
+        (["tabletop", "--scene", SCENES / "rod.xml"], "distances"),
+        (["sand"], "inside"),
+        (["pusht"], "overlap"),
+    ],
+)
+def test_a_task_is_run_beside_its_baselines(command, arguments, figure):
+    result = json.loads(command("plan", *arguments, "--trials=1", "--frames=24", "--json").out)
+    assert result["task"] in ("pose", arguments[0])
+    assert result[figure][0] < 0.07 if figure == "distances" else result[figure][0] > 0.1
+    for baseline in ("_touch", "_script"):
+        assert result["frames" + baseline][0] >= 24 and result["success_rate" + baseline] == 0
+    assert Image.open(result["animation"]).n_frames > 5
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["pusht", "--task=pose"], "not a model of the tabletop"),
+        (["tabletop", "--task=sand"], "at 20 Hz"),
+        (["tabletop-visual", "--task=pose"], "reads videos"),
+        (["tabletop", "--object=box"], "are for --scene"),
+        (["tabletop", "--scene", SCENES / "rod.xml", "--object=cup"], "choose among box"),
+        (["tabletop", "--scene", SCENES / "arm.xml"], "needs a loose body"),
+    ],
+)
+def test_a_task_that_does_not_fit_is_refused(command, arguments, message):
     assert message in command("plan", *arguments, status=2).err

@@ -19,16 +19,18 @@ def from_gymnasium(
     steps: int = 100,
     seed: int | None = None,
     options: dict[str, Any] | None = None,
+    dt: float | None = None,
 ) -> Episode:
     """Reset an environment, and record it until it ends or has taken `steps` actions.
 
     Args:
-        env: has Gymnasium's `reset` and `step`. Its `render_fps` gives the time between frames.
+        env: has Gymnasium's `reset` and `step`.
         particles: turns an observation into (N, 2 or 3) positions and (N,) kinds. A row must always stand
             for the same particle.
         policy: turns an observation into an action. By default, actions are drawn at random.
         seed: of the reset, and of random actions.
         options: of the reset.
+        dt: the seconds that an action lasts. Environments have no common way to say so.
     """
     check_count("steps", steps)
     observation, _ = env.reset(seed=seed, options=options)
@@ -47,10 +49,7 @@ def from_gymnasium(
     if any(own.shape != first.shape or not np.array_equal(theirs, kinds) for own, theirs in frames):
         raise InputError("particles must give the same rows and kinds for every observation")
     commands = np.stack([np.zeros_like(actions[0]), *actions]) if actions[0].dtype.kind in "fiub" else None
-    rate = env.metadata.get("render_fps")
-    return Episode(
-        np.stack([own for own, _ in frames]), kinds, actions=commands, dt=1 / rate if rate else None
-    )
+    return Episode(np.stack([own for own, _ in frames]), kinds, actions=commands, dt=dt)
 
 
 def _frame(found: Any) -> tuple[np.ndarray, np.ndarray]:

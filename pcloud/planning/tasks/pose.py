@@ -25,6 +25,7 @@ SHAPES = ("block", "slab", "tee")  # the others have no heading, or topple
 DISTANCES = (0.08, 0.12)
 TURNS = (np.pi / 4, 3 * np.pi / 4)
 TOLERANCE, DEGREES = 0.015, 10.0
+TURNING = 2.5  # a heading's weight, at which both tolerances cost about the same on a small object
 ARRIVED = 0.7  # of both
 ROOM = 0.05  # around the object's lane, for the fingers
 PARTICLES = 4096
@@ -34,8 +35,8 @@ TRIES = 200
 class PoseTrial(Trial):
     """The goal is `target`, which has a place for each of the object's particles."""
 
-    contacts = Contacts(clearance=0.012, speeds=(0.003, 0.012), standoff=0.006)
-    speed = 0.025
+    contacts = Contacts(clearance=0.012, speeds=(0.004, 0.016), standoff=0.006)
+    speed = 0.035
     touching = 0.006
     search: ClassVar = {"horizon": 6, "candidates": 32, "reach": 0.06}
     titles: ClassVar = {"distances": "distance: {:.3f} m", "degrees": "angle: {:.0f}°"}
@@ -52,7 +53,7 @@ class PoseTrial(Trial):
         points[chosen] = Rotation.from_euler("z", turn).apply(points[chosen] - middle) + middle + [*shift, 0]
         self.target = points[chosen]
         self.goal = np.column_stack([self.target[:, :2], np.full(chosen.sum(), self.target[:, 2].min())])
-        self.cost = GoalPose(points[self.seen])
+        self.cost = GoalPose(points[self.seen], TURNING)
 
     def positions(self) -> np.ndarray:
         return self.world.positions()
@@ -71,7 +72,7 @@ class PoseTrial(Trial):
 
     def script(self, pusher: Pusher) -> np.ndarray:
         points = self.positions()[self.chosen]
-        return toward_pose(pusher, points, self.target, self.contacts.speeds[1], self.contacts.gap)
+        return toward_pose(pusher, points, self.target, self.contacts.speeds[1], self.contacts.gap, TURNING)
 
 
 class TabletopPose(PoseTrial):

@@ -12,18 +12,19 @@ from pcloud.planning.tasks.trial import Figures, Trial
 from pcloud.sim.materials.properties import SPACING
 from pcloud.sim.materials.sandbox import BLADE, HALF, Sandbox
 
-RADIUS = 0.08  # of the circle, whose middle is the origin
-GRAINS = 360
+RADIUS = 0.1  # of the circle, whose middle is the origin
+INSIDE = 0.02  # the planner and the script both aim this far inside it, since sand slumps
+GRAINS = 300
 HEAPS = 3
-AWAY = (0.11, 0.16)  # of a heap's middle
-ENOUGH, ARRIVED = 0.8, 0.98  # shares of the grains in the circle
+AWAY = (0.13, 0.18)  # of a heap's middle
+ENOUGH, ARRIVED = 0.85, 0.98  # shares of the grains in the circle
 
 
 class SandTrial(Trial):
     """Heaps of random sizes lie around the circle, and the blade starts in it."""
 
-    contacts = Contacts(0.012, (0.007, 0.011), 0.009, ([-HALF] * 2, [HALF] * 2), lift=0.1, turn=0.3)
-    speed = 0.04
+    contacts = Contacts(0.012, (0.007, 0.011), 0.009, ([-HALF] * 2, [HALF] * 2), lift=0.1, turn=0.2)
+    speed = 0.02
     touching = 0.006
     search: ClassVar = {"horizon": 14, "candidates": 24, "reach": 0.02}
     titles: ClassVar = {"inside": "sand in the circle: {:.0%}"}
@@ -42,7 +43,7 @@ class SandTrial(Trial):
         self.kinds, self.colors, self.bodies, self.dt = world.kinds, world.colors, world.kinds, world.dt
         self.seen = np.ones(len(self.kinds), bool)
         self.chosen = self.kinds == FREE
-        self.cost = Chamfer(lattice[np.linalg.norm(lattice[:, :2], axis=1) < RADIUS - 2 * SPACING], cover=0)
+        self.cost = Chamfer(lattice[np.linalg.norm(lattice[:, :2], axis=1) < RADIUS - INSIDE], cover=0)
         angles = np.linspace(0, 2 * np.pi, 120)
         self.goal = RADIUS * np.column_stack([np.cos(angles), np.sin(angles), 0 * angles])
         self._bearing = 0.0
@@ -68,7 +69,7 @@ class SandTrial(Trial):
             along = self._grains() / outwards
             ahead = along.real[(np.abs(along.imag) < BLADE[1]) & (along.real > RADIUS)]
             if len(ahead) > 0.02 * GRAINS:
-                way = (RADIUS - ahead.max()) * outwards
+                way = (RADIUS - INSIDE - ahead.max()) * outwards
                 return push(pusher, ahead.max() * outwards, way, self.contacts.speeds[1], self.contacts.gap)
         return np.zeros((0, pusher.actions))
 

@@ -19,7 +19,7 @@ def push(pusher: Pusher, aim: complex, way: complex, speed: float, gap: float) -
 
 
 def toward_pose(
-    pusher: Pusher, points: np.ndarray, target: np.ndarray, speed: float, gap: float
+    pusher: Pusher, points: np.ndarray, target: np.ndarray, speed: float, gap: float, turning: float = 1.0
 ) -> np.ndarray:
     """Push an end round or the middle along, whichever has farther to go, by at most the object's radius."""
     here, there = points[:, :2] @ [1, 1j], target[:, :2] @ [1, 1j]
@@ -30,7 +30,7 @@ def toward_pose(
     turns = [
         (end, 1j * angle * end) for end in ends[np.argsort(-(1j * angle * ends * miss.conjugate()).real)]
     ]
-    pushes = [*turns, (0, miss)] if abs(angle) * radius > abs(miss) else [(0, miss), *turns]
+    pushes = [*turns, (0, miss)] if turning * abs(angle) * radius > abs(miss) else [(0, miss), *turns]
     for arm, way in pushes:
         actions = push(pusher, here.mean() + arm, way * min(1, radius / abs(way)), speed, gap)
         if len(actions):

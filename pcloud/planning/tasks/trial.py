@@ -87,7 +87,7 @@ def run_trial(trial: Trial, model: Any, frames: int, seed: int, filmed: bool) ->
     limits = -trial.speed, trial.speed
     planner = model and Planner(model, limits, contacts=trial.contacts, seed=seed, **trial.search)
     kinds, chosen, bodies = (part[trial.seen] for part in (trial.kinds, trial.chosen, trial.bodies))
-    pause = np.zeros((2, 3 + bool(trial.contacts.turn)))
+    pause = np.zeros((1, 3 + bool(trial.contacts.turn)))
     film, captions, plans = [trial.positions()], [trial.caption()], {}
     taken, idle, seconds = 0, 0, 0.0
     while taken < frames and idle < PATIENCE and not trial.arrived():
@@ -110,7 +110,7 @@ def run_trial(trial: Trial, model: Any, frames: int, seed: int, filmed: bool) ->
                 captions.append(trial.caption())
     shown = trial.seen | (trial.kinds != DRIVEN)
     episode = Episode(np.stack(film)[:, shown], trial.kinds[shown], trial.colors[shown], dt=trial.dt)
-    view = np.vstack([episode.positions[:, trial.chosen[shown]].reshape(-1, 3), trial.goal])
+    view = np.vstack([film[0][trial.chosen], trial.goal])
     return Outcome(trial.figures(), taken, seconds, Attempt(episode, trial.goal, view, captions, plans))
 
 

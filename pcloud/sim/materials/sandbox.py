@@ -10,7 +10,7 @@ from pcloud.sim.materials.tools import TALL, Tool
 
 BLADE = np.array([0, 0.035, TALL])
 ROUNDING = 0.011
-HALF = 0.3  # of the table's side
+HALF = 0.33  # of the table's side
 
 
 class Sandbox:
@@ -20,10 +20,10 @@ class Sandbox:
 
     def __init__(self, places: np.ndarray, start: np.ndarray) -> None:
         self._pose = np.r_[start, TALL, 0]
-        blade = Tool(BLADE, ROUNDING, self._pose[None])
+        blade = Tool(BLADE, ROUNDING, np.array([[0, 0, 1.0, 0]]))  # aloft, so that its foot gets particles
         corners = np.array([[-HALF, -HALF, TALL, 0], [HALF, HALF, TALL, 0]])
         self._continuum = Continuum(MATERIALS["sand"], places, [Tool(BLADE, ROUNDING, corners)])
-        self._blade = (blade.particles(1.2 * SPACING)[0] - self._pose[:3]) @ [[1, 0], [1j, 0], [0, 1]]
+        self._blade = (blade.particles(1.25 * SPACING)[0] - [0, 0, 1]) @ [[1, 0], [1j, 0], [0, 1]]
         axis = np.arange(-HALF, HALF, 3 * SPACING)
         self._table = np.stack(np.meshgrid(axis, axis, 0), -1).reshape(-1, 3)
         self.kinds = np.repeat([FREE, STATIC, DRIVEN], [len(places), len(self._table), len(self._blade)])

@@ -28,9 +28,11 @@ def model(request):
 def test_each_has_a_card_a_notice_and_a_small_file():
     assert shipped_names() == [
         "airborne",
+        "cube",
         "dough",
         "lidarhd",
         *NAMES,
+        "pusht",
         "rope",
         "sand",
         "semantickitti",
