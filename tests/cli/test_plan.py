@@ -21,12 +21,12 @@ def test_the_shipped_model_pushes_a_thing_to_its_goal(command):
         assert animation.n_frames > 10
 
 
-def test_a_visual_model_plans_from_cameras_beside_both_baselines(command):
+def test_a_visual_model_plans_from_cameras_beside_all_baselines(command):
     settings = VisualSettings(local="unmasked", width=16, depth=1, encoder=(4,))
     network = VisualNetwork(settings, RgbdSettings(), Motion(speed=0.005, gap=0.02, dt=0.1))
     ModelFile(network, {}, {}).save(Path("eyes.safetensors"))
     printed = command("plan", "eyes.safetensors", "--trials", 1, "--frames", 1, "--baselines", "-o", "here")
-    assert printed.out.count(" 0% ") == 3 and "untrained" in printed.out and Path("here/plan.gif").is_file()
+    assert printed.out.count(" 0% ") == 5 and "untrained" in printed.out and Path("here/plan.gif").is_file()
     assert "took 0.00 s" not in printed.out  # the object was seen, or nothing would have been planned
 
 
@@ -44,18 +44,18 @@ def test_refusals(command, arguments, message):
 
 
 @pytest.mark.parametrize(
-    ("arguments", "figure"),
+    ("arguments", "helped"),
     [
-        (["tabletop", "--task=pose"], "distances"),
-        (["tabletop", "--scene", SCENES / "rod.xml"], "distances"),
-        (["sand"], "inside"),
-        (["pusht"], "overlap"),
+        (["tabletop", "--task=pose"], lambda result: result["distances"][0] < 0.07),
+        (["tabletop", "--scene", SCENES / "rod.xml"], lambda result: result["degrees"][0] < 40),
+        (["sand", "--frames=36"], lambda result: result["inside"][0] > 0.1),
+        (["pusht"], lambda result: result["overlap"][0] > 0.1),
     ],
 )
-def test_a_task_is_run_beside_its_baselines(command, arguments, figure):
-    result = json.loads(command("plan", *arguments, "--trials=1", "--frames=24", "--json").out)
+def test_a_task_is_run_beside_its_baselines(command, arguments, helped):
+    result = json.loads(command("plan", "--trials=1", "--frames=24", *arguments, "--json").out)
     assert result["task"] in ("pose", arguments[0])
-    assert result[figure][0] < 0.07 if figure == "distances" else result[figure][0] > 0.1
+    assert helped(result)
     for baseline in ("_touch", "_script"):
         assert result["frames" + baseline][0] >= 24 and result["success_rate" + baseline] == 0
     assert Image.open(result["animation"]).n_frames > 5

@@ -11,7 +11,7 @@ def test_the_hand_moves_as_one_by_the_shifts_that_it_is_given(file, hand):
     scene = Scene(SCENES / file, 512, hand=hand)
     if hand:  # from stretched arms, which are singular
         for _ in range(5):
-            scene.step([0.8, -1.6, 0.1, 0, 0, 0] * 2)
+            scene.step([0.8, 1.2, 0.1, 0, 0, 0, 0.8, -1.6, 0.1, 0, 0, 0])
     start = scene.positions()
     for shift in [[0.005, -0.01, 0.004]] * 5 + [[0, 0, 0]] * 2:
         now = scene.move(shift)
@@ -28,8 +28,7 @@ def test_a_real_arm_brings_its_jaw_where_it_is_told(real_data):
     for joint in spec.joints:
         joint.armature = 0.03
         spec.add_actuator(target=joint.name, trntype=mujoco.mjtTrn.mjTRN_JOINT)
-    for geom in spec.geoms:
-        geom.contype = geom.conaffinity = 0
+    spec.option.disableflags = mujoco.mjtDisableBit.mjDSBL_CONTACT
     spec.compile()
     spec.to_file("so101.xml")
     scene = Scene("so101.xml", 512)

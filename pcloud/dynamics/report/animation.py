@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 from scipy.ndimage import maximum_filter
 from scipy.spatial import cKDTree
 
+from pcloud.dynamics.poses import rigid_bodies
 from pcloud.dynamics.report.episodes import near_the_action, particle_colors, project
 from pcloud.geometry.axes import turn_upright
 from pcloud.io.atomic import replacing
@@ -93,15 +94,15 @@ def draw_animation(truth: Episode, prediction: np.ndarray, start: int, path: Pat
     limit = float(np.percentile(errors[:, free], 99.5)) if free.any() else 0.0
     shades = (np.minimum(errors / (limit or 1), 1) * (len(ERROR_COLORS) - 1)).round().astype(int)
     few = len(free) <= FEW
-    chain = few and _is_chain(true[0])
+    links = _links(truth) if few else []
     blank = Image.new("RGB", (SIDE, camera.height), "white")
 
     def draw(
         panel: Image.Image, pixels: np.ndarray, colors: np.ndarray, line: tuple[int, ...]
     ) -> Image.Image:
-        if chain:
-            panel = panel.copy()
-            ImageDraw.Draw(panel).line(pixels[:, :2].ravel().tolist(), line, width=2)
+        panel = panel.copy()
+        for rows in links:
+            ImageDraw.Draw(panel).line(pixels[rows, :2].ravel().tolist(), line, width=2)
         return camera.paint(panel, pixels, colors)
 
     images = []
@@ -119,6 +120,17 @@ def draw_animation(truth: Episode, prediction: np.ndarray, start: int, path: Pat
         images.append(image)
     seconds = float(np.clip(steps[-1] * (truth.dt or 0.1), *SECONDS))
     save_gif(images, round(1000 * seconds / len(images)), path)
+
+
+def _links(truth: Episode) -> list[np.ndarray]:
+    """The rows that lines join: a rope's, or each corner of a rigid body and its three nearest."""
+    first = truth.positions[0]
+    if _is_chain(first):
+        return [np.arange(len(first))]
+    nearest = (
+        rows[cKDTree(first[rows]).query(first[rows], min(4, len(rows)))[1]] for rows in rigid_bodies(truth)
+    )
+    return [own[[0, other]] for body in nearest for own in body for other in range(1, len(own))]
 
 
 def _is_chain(points: np.ndarray) -> bool:
