@@ -128,6 +128,7 @@ class Pusher:
     def draw(self, count: int, elites: list[Stroke], random: np.random.Generator) -> list[Stroke]:
         """Up to `count` pushes that it can reach: near the elites, or anywhere if there are none."""
         found: list[Stroke] = []
+        slowest, fastest = np.log(self._contacts.speeds)
         for _ in range(SPARE):
             wanted = count - len(found)
             if elites:
@@ -139,7 +140,7 @@ class Pusher:
             else:
                 aims = random.choice(self._chosen[:, :2], wanted) - self.middle
                 headings = random.uniform(-np.pi, np.pi, wanted)
-                speeds = np.exp(random.uniform(*np.log(self._contacts.speeds), wanted))
+                speeds = np.exp(random.uniform(slowest, fastest, wanted))
                 onward = random.random(wanted) < ONWARD
             aims = random.normal(aims, self._contacts.clearance / 4)
             here = np.zeros(2)

@@ -1,7 +1,6 @@
 """What a cost function is given, and the costs of missing a shape and a pose."""
 
 from collections.abc import Callable
-from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
@@ -68,7 +67,7 @@ class GoalPose:
     """
 
     def __init__(self, target: ArrayLike, turning: float = 1.0) -> None:
-        if not (isinstance(turning, Real) and 0 <= turning < np.inf):
+        if not 0 <= turning < np.inf:
             raise InputError(f"turning must be a weight of at least 0, not {turning!r}")
         self._turning = float(turning)
         self._target = _points("target", target)
@@ -80,6 +79,27 @@ class GoalPose:
         misses = rollouts.positions[:, :, rollouts.chosen] - self._target[rollouts.rows[rollouts.chosen]]
         misses = self._turning * misses + (1 - self._turning) * misses.mean(2, keepdims=True)
         return np.sqrt(np.square(misses).sum(3).mean(2)).mean(1)
+
+
+def costs_of(rollouts: Rollouts, cost: Cost) -> np.ndarray:
+    """(B,), infinite where a rollout or its cost is not finite."""
+    finite = np.isfinite(rollouts.positions).all((1, 2, 3))
+    costs = np.full(len(finite), np.inf)
+    if count := finite.sum():
+        found = as_array("costs", cost(rollouts.select(finite)))
+        if found.shape != (count,):
+            raise InputError(
+                f"the cost function gave {found.shape}, not one number for each of {count} plans"
+            )
+        costs[finite] = np.where(np.isfinite(found), found, np.inf)
+    return costs
+
+
+def costs_by_frame(rollouts: Rollouts, cost: Cost) -> np.ndarray:
+    """(B, T): each frame is scored as a plan of its own."""
+    actions, scripts, positions = (part.reshape(-1, 1, *part.shape[2:]) for part in rollouts[:3])
+    single = rollouts._replace(actions=actions, scripts=scripts, positions=positions)
+    return costs_of(single, cost).reshape(rollouts.actions.shape[:2])
 
 
 def _points(name: str, values: ArrayLike) -> np.ndarray:

@@ -14,7 +14,7 @@ from pcloud.errors import InputError, check_count, check_counts
 from pcloud.io.episodes import DRIVEN, FREE, Episode
 from pcloud.io.episodes.episode import whole_ids
 from pcloud.planning.contacts import Contacts, Pusher, Stroke
-from pcloud.planning.costs import Chamfer, Cost, Rollouts
+from pcloud.planning.costs import Chamfer, Cost, Rollouts, costs_by_frame, costs_of
 from pcloud.planning.thinning import one_per_voxel, within_reach
 
 ELITES = 0.2  # the share of a round's candidates that the next one is drawn around
@@ -189,7 +189,7 @@ class Planner:
         resting = Rollouts(
             still, now[None, None, seen.kinds == DRIVEN], now[None, None, kept], now[kept], kept, chosen[kept]
         )
-        before = _costs(resting, cost)[0]
+        before = costs_of(resting, cost)[0]
         if not np.isfinite(before):
             raise InputError("the cost of the scene as it lies must be finite, for a push to gain anything")
         best, self.best_rollout = 0.0, resting
@@ -207,7 +207,7 @@ class Planner:
             )
             positions = self._roll(seen, kept, paths[:, 1:], ids, paths[:, 0])
             rollouts = resting._replace(actions=steps, scripts=paths[:, 1:], positions=positions)
-            gains = np.where(allowed, before - _costs_by_frame(rollouts, cost), -np.inf)
+            gains = np.where(allowed, before - costs_by_frame(rollouts, cost), -np.inf)
             frames = np.array([[push.travel] for push in pushes]) + np.arange(self.horizon) + 1 + PAUSE
             values = gains / frames
             tried = sorted([*tried, *zip(values.max(1), pushes, strict=True)], key=lambda pair: -pair[0])
@@ -333,26 +333,5 @@ def _chosen(kinds: np.ndarray, rows: Any) -> np.ndarray:
 
 def _scored(rollouts: Rollouts, cost: Cost) -> list[tuple[float, Rollouts]]:
     """Each candidate whose rollout and cost are finite, after its cost."""
-    costs = _costs(rollouts, cost)
+    costs = costs_of(rollouts, cost)
     return [(costs[row], rollouts.select(np.array([row]))) for row in np.flatnonzero(np.isfinite(costs))]
-
-
-def _costs(rollouts: Rollouts, cost: Cost) -> np.ndarray:
-    """(B,), infinite where a rollout or its cost is not finite."""
-    finite = np.isfinite(rollouts.positions).all((1, 2, 3))
-    costs = np.full(len(finite), np.inf)
-    if count := finite.sum():
-        found = as_array("costs", cost(rollouts.select(finite)))
-        if found.shape != (count,):
-            raise InputError(
-                f"the cost function gave {found.shape}, not one number for each of {count} plans"
-            )
-        costs[finite] = np.where(np.isfinite(found), found, np.inf)
-    return costs
-
-
-def _costs_by_frame(rollouts: Rollouts, cost: Cost) -> np.ndarray:
-    """(B, T): each frame is scored as a plan of its own."""
-    actions, scripts, positions = (part.reshape(-1, 1, *part.shape[2:]) for part in rollouts[:3])
-    single = rollouts._replace(actions=actions, scripts=scripts, positions=positions)
-    return _costs(single, cost).reshape(rollouts.actions.shape[:2])

@@ -47,7 +47,7 @@ class PushTPolicy:
     KINDS = np.array([FREE] * len(OUTLINE) + [DRIVEN])
 
     def __init__(self, model: Any = None, goal: ArrayLike = GOAL, seed: int = 0, **options: Any) -> None:
-        options = {"contacts": CONTACTS, "horizon": 6, "candidates": 96} | options
+        options = {"contacts": CONTACTS, "horizon": 6, "candidates": 96, **options}
         self.planner = Planner(
             load("pusht") if model is None else model, (-SPEED, SPEED), seed=seed, **options
         )

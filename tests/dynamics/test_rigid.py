@@ -16,7 +16,7 @@ TILTED = Rotation.from_rotvec([0.3, 0.2, 0.1]).apply(CORNERS)
 
 
 def toss(corners=TILTED, steps=120):
-    history = [np.vstack([corners + [0.008 * frame, 0, 0.13], [0, 0, 0]]) for frame in range(3)]
+    history = [np.vstack([corners + np.array([0.008 * frame, 0, 0.13]), [0, 0, 0]]) for frame in range(3)]
     return np.array(history), pcloud.load("cube").rollout(history, KINDS, [[]] * steps)[:, :8]
 
 
@@ -57,12 +57,12 @@ def test_a_robot_is_refused():
 
 
 def test_pose_errors_are_the_distance_and_the_angle():
-    assert pose_errors(Rotation.from_rotvec([0, 2, 0]).apply(CORNERS) + [3, 0, 4], CORNERS) == pytest.approx(
-        (5, np.degrees(2))
-    )
+    assert pose_errors(
+        Rotation.from_rotvec([0, 2, 0]).apply(CORNERS) + np.array([3, 0, 4]), CORNERS
+    ) == pytest.approx((5, np.degrees(2)))
     score = PoseScore()
     truth = Episode(CORNERS + np.arange(3)[:, None, None] * [1, 0, 0], [0] * 8, bodies=[0] * 8)
-    score.add(truth, truth.positions + [0, 0.5, 0])
+    score.add(truth, truth.positions + np.array([0, 0.5, 0]))
     assert list(score.summary().values()) == pytest.approx([0.5, 0, 1.5, 0], abs=1e-5)
     truth.positions[2, 0] += 0.01
     score.add(truth, truth.positions)

@@ -83,8 +83,8 @@ def headline(summary: Summary) -> str:
 def poses(summary: Summary) -> str:
     """The errors of rigid bodies."""
     model, still = (
-        f"{summary['position_error' + method]:.4g} and {summary['rotation_error_degrees' + method]:.1f} degrees"
-        for method in ("", "_nothing_moves")
+        f"{summary['position_error' + end]:.4g} and {summary['rotation_error_degrees' + end]:.1f} degrees"
+        for end in ("", "_nothing_moves")
     )
     span = "to each episode's end" if summary["poses_to_the_end"] else "over those steps"
     return f"The rigid bodies' mean errors of position and rotation {span}: {model} (nothing moves {still})"

@@ -1,5 +1,7 @@
 """Values that were sampled at one set of times, at another."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 LONGEST_GAP = 0.5  # seconds without a sample, over which a changing value is still interpolated
@@ -21,7 +23,7 @@ def interpolate(stamps: np.ndarray, values: np.ndarray, times: np.ndarray) -> np
     return np.where(known[:, None], values[after - 1] + shares[:, None] * changes, np.nan)
 
 
-def in_order(samples: list[tuple[float, ...]]) -> tuple[np.ndarray, np.ndarray]:
+def in_order(samples: Sequence[tuple[float, ...]]) -> tuple[np.ndarray, np.ndarray]:
     """The rising (S,) stamps and (S, C) values of rows that begin with their stamp. A repeat is dropped."""
     table = np.array(samples)
     stamps, rows = np.unique(table[:, 0], return_index=True)

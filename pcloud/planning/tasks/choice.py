@@ -26,7 +26,7 @@ def choose(name: str, seed: int, frames: int, scene: str | None, obj: str | None
 
         return Task(partial(pusht.run_episode, seed, frames), pusht.TOUCHING, pusht.TITLES, pusht.animate)
     kind = "SandTrial" if name == "sand" else "ScenePose" if scene else "TabletopPose"
-    trial = resolve(f"pcloud.planning.tasks.{name}:{kind}")
+    trial: Any = resolve(f"pcloud.planning.tasks.{name}:{kind}")
     own = (scene, obj, hand) if scene else ()
 
     def run(model: Any, number: int, filmed: bool) -> Outcome:

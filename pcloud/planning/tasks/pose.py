@@ -83,9 +83,9 @@ class TabletopPose(PoseTrial):
             key = [number, len(SPLITS) + 1, seed, attempt]
             random = np.random.default_rng(key)
             objects, rope = lay_out(random)
-            own = next((obj for obj in objects[::-1] if obj.shape in SHAPES), None)
-            if own is None:
+            if not (suitable := [obj for obj in objects if obj.shape in SHAPES]):
                 continue
+            own = suitable[-1]
             shift, turn = _goal(random)
             lane, width = own.place + np.linspace(0, 1, 8)[:, None] * shift, own.radius + ROOM
             if cdist(lane, rope.nodes).min() > width + rope.radius and (np.abs(lane) + width < EDGE).all():

@@ -97,7 +97,8 @@ def run_trial(trial: Trial, model: Any, frames: int, seed: int, filmed: bool) ->
             actions = planner.plan(
                 ([now] * planner.dynamics.history, kinds), trial.cost, chosen, instances=bodies
             )
-            plans[taken] = planner.best_rollout.positions[0, -1, planner.best_rollout.chosen]
+            if best := planner.best_rollout:
+                plans[taken] = best.positions[0, -1][best.chosen]
         else:
             actions = trial.script(Pusher(trial.contacts, trial.speed, now, kinds, chosen))
         seconds += time.perf_counter() - started
