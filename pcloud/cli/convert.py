@@ -66,6 +66,10 @@ def run(arguments: list[str]) -> int:
         raise InputError(f"{folder}: this is a file; name a folder for the dataset")
     if any(not 2 <= len(topics) <= 4 for topics in options.camera or ()):
         raise InputError("--camera takes a depth topic, a colour topic and at most two CameraInfo topics")
+    if options.camera and (options.overwrite or options.table is not None):
+        raise InputError("--overwrite and --table are for episodes; --camera writes videos into a new folder")
+    if options.bending and not options.clouds:
+        raise InputError("--bending is for --clouds")
     facts = (_videos if options.camera else _episodes)(options, folder / options.split)
     if options.json:
         print_json(facts)

@@ -22,22 +22,27 @@ def touch_rule(free: np.ndarray, driven: np.ndarray, contact: float, up: int = 2
         up: the vertical axis of a 3-D scene.
     """
     clusters = clusters_of(free, 2 * contact)
+    count = clusters.max(initial=0) + 1
     horizontal = np.arange(free.shape[1]) != (up if free.shape[1] == 3 else -1)
     for before, after in pairwise(driven):
         distances, nearest = KDTree(before).query(free, distance_upper_bound=contact)
         touched = np.isfinite(distances)
-        free = free.copy()
-        for cluster in np.unique(clusters[touched]):
-            members = clusters == cluster
-            touching = nearest[members & touched]
-            step = (after - before)[touching].mean(0)
-            inwards = (free[members].mean(0) - before[touching]) * horizontal
-            normal = (inwards / np.linalg.norm(inwards, axis=1, keepdims=True).clip(min=1e-12)).mean(0)
-            if np.linalg.norm(normal) < GRIPPED:
-                free[members] += step
-            elif step @ normal > 0:
-                free[members] += step * horizontal
+        owners, touching = clusters[touched], nearest[touched]
+        steps = _means((after - before)[touching], owners, count)
+        inwards = (_means(free, clusters, count)[owners] - before[touching]) * horizontal
+        normals = _means(
+            inwards / np.linalg.norm(inwards, axis=1, keepdims=True).clip(min=1e-12), owners, count
+        )
+        gripped = np.linalg.norm(normals, axis=1, keepdims=True) < GRIPPED
+        pushed = (steps * normals).sum(1, keepdims=True) > 0
+        free = (free + (steps * (gripped | (pushed & horizontal)))[clusters]).astype(free.dtype)
         yield free
+
+
+def _means(values: np.ndarray, groups: np.ndarray, count: int) -> np.ndarray:
+    """Zero for a group without rows."""
+    sums = np.column_stack([np.bincount(groups, column, count) for column in values.T])
+    return sums / np.bincount(groups, minlength=count).clip(min=1)[:, None]
 
 
 def interpolation(free: np.ndarray, driven: np.ndarray) -> Iterator[np.ndarray]:

@@ -177,7 +177,8 @@ class DynamicsModel(Predictor):
         self.check_dt(dt)
         scene = make_scene(self.network, history, kinds, script, labels)
         free = scene.past.positions[-2:, scene.state.kinds.numpy() == FREE]
-        if message := misfit(free, scene.script, self.network.motion, self.geometry.spacing > 0):
+        any_density = self.geometry.spacing > 0 or self.network.settings.rigid
+        if message := misfit(free, scene.script, self.network.motion, any_density):
             warnings.warn(message, stacklevel=3)
         return scene
 

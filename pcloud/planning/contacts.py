@@ -1,21 +1,28 @@
 """Pushes as a search draws them: where a pusher touches things, how it gets there, and how it goes on."""
 
 import math
+import warnings
 from dataclasses import dataclass
 from numbers import Real
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
 
 from pcloud.errors import InputError
-from pcloud.io.episodes import DRIVEN, STATIC
+from pcloud.io.episodes import DRIVEN, FREE, STATIC
 from pcloud.planning.routes import Gaps, Routes
 
 ONWARD = 0.15  # the share of first pushes that set off from where the pusher is
 SWERVE = 0.3  # the deviation from an elite: of the heading in radians, and of the speed's logarithm
 SAMPLES = 8  # to a clearance, along the line on which a push's start is sought
+HOLES = 1.5  # in clearances: the usual gap between particles at which a pusher may slip through
 SPARE = 8  # so many times the pushes that are wanted may be drawn, since some cannot be reached
+
+
+class BlockedError(InputError):
+    """The pusher cannot get at the goal's particles from where it is."""
 
 
 @dataclass(frozen=True)
@@ -107,14 +114,17 @@ class Pusher:
             solid &= (kinds != STATIC) | (points[:, 2] > self._chosen[:, 2].min() + contacts.gap)  # no floor
             tip = tip[tip[:, 2] <= self._chosen[:, 2].max()]
             if not len(tip):
-                raise InputError("the pusher is above the goal's particles; lower it to their height first")
+                raise BlockedError("the pusher is above the goal's particles; lower it to their height first")
             self._rise = points[solid, 2].max() + contacts.clearance - tip[:, 2].min()
         self._obstacles = points[solid]
+        self._loose = KDTree(points[kinds == FREE])
         self.middle = tip[:, :2].mean(0)
         arms = (tip[:, :2] - self.middle) @ [1, 1j]
         self._facing = np.angle(np.square(arms).sum()) / 2 + np.pi / 2
         self._gaps = self._gaps_to(self._obstacles, 0)
         self._walls = points[solid & (kinds == STATIC)]
+        for obstacles in (self._walls, self._chosen):
+            _note_holes(obstacles, contacts.clearance)
         self._wall_gaps = self._gaps_to(self._walls, 0)
         self._bounds = contacts.box - self._own[:, :2].mean(0)
         around = np.vstack([self._chosen[:, :2] - self.middle, [0, 0]])
@@ -202,6 +212,11 @@ class Pusher:
         actions = np.tile(np.pad(step, (0, self.actions - 2)), (frames, 1))
         return actions, particles, np.logical_and.accumulate(allowed)
 
+    def has_touched(self, paths: np.ndarray) -> np.ndarray:
+        """(B, T) whether (B, T, D, axes) particles have by then come near a free one."""
+        gaps, _ = self._loose.query(paths, distance_upper_bound=2 * self._contacts.clearance)
+        return np.logical_or.accumulate(np.isfinite(gaps).any(2), axis=1)
+
     def way(self, push: Stroke) -> np.ndarray:
         """The actions that lead to a push's start."""
         if push.entry is None:
@@ -229,6 +244,15 @@ class Pusher:
 
     def _inside(self, places: np.ndarray) -> np.ndarray:
         return ((places >= self._bounds[0]) & (places <= self._bounds[1])).all(-1)
+
+
+def _note_holes(obstacles: np.ndarray, clearance: float) -> None:
+    if len(obstacles) > 3 and np.median(KDTree(obstacles).query(obstacles, [2])[0]) > HOLES * clearance:
+        warnings.warn(
+            "the particles of some obstacles lie so far apart that a way may lead between them; give more "
+            "particles, or raise contacts.clearance",
+            stacklevel=4,
+        )
 
 
 def _directions(headings: ArrayLike) -> np.ndarray:

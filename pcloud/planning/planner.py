@@ -13,7 +13,7 @@ from pcloud.dynamics.predictor import DynamicsModel
 from pcloud.errors import InputError, check_count, check_counts
 from pcloud.io.episodes import DRIVEN, FREE, Episode
 from pcloud.io.episodes.episode import whole_ids
-from pcloud.planning.contacts import Contacts, Pusher, Stroke
+from pcloud.planning.contacts import BlockedError, Contacts, Pusher, Stroke
 from pcloud.planning.costs import Chamfer, Cost, Rollouts, costs_by_frame, costs_of
 from pcloud.planning.thinning import one_per_voxel, within_reach
 
@@ -94,7 +94,8 @@ class Planner:
         self.low, self.high = self._limits(limits, script)
         if contacts is not None and not isinstance(contacts, Contacts):
             raise InputError(f"contacts must be a pcloud.planning.Contacts, not {contacts!r}")
-        if contacts and (script is not translate or not (self.low < 0).all() or not (self.high > 0).all()):
+        self._speed = np.minimum(-self.low, self.high)[: 3 if contacts and contacts.lift else 2].min()
+        if contacts and (script is not translate or self._speed <= 0):
             raise InputError("a search for contacts takes no script, and needs limits on both sides of 0")
         self.script = script
         self.contacts = contacts
@@ -171,9 +172,7 @@ class Planner:
         }
         if self.contacts is None:
             return self._search_actions(seen, cost, chosen, ids)
-        pusher = Pusher(
-            self.contacts, np.minimum(-self.low, self.high).min(), seen.history[-1], seen.kinds, chosen
-        )
+        pusher = Pusher(self.contacts, self._speed, seen.history[-1], seen.kinds, chosen)
         return self._search_pushes(pusher, seen, cost, chosen, ids)
 
     def _search_pushes(
@@ -198,7 +197,7 @@ class Planner:
             elites = [push for _, push in tried[: math.ceil(ELITES * self.candidates / 2)]]
             pushes = pusher.draw(self.candidates, elites, self._random)
             if not pushes:
-                raise InputError(
+                raise BlockedError(
                     "the pusher has no clear way to the goal's particles; lower contacts.clearance, widen "
                     "its bounds, or let it lift"
                 )
@@ -207,6 +206,7 @@ class Planner:
             )
             positions = self._roll(seen, kept, paths[:, 1:], ids, paths[:, 0])
             rollouts = resting._replace(actions=steps, scripts=paths[:, 1:], positions=positions)
+            allowed &= pusher.has_touched(paths)[:, 1:]  # any other gain is the model's noise
             gains = np.where(allowed, before - costs_by_frame(rollouts, cost), -np.inf)
             frames = np.array([[push.travel] for push in pushes]) + np.arange(self.horizon) + 1 + PAUSE
             values = gains / frames
@@ -263,7 +263,7 @@ class Planner:
             low, high, _ = np.broadcast_arrays(low, high, np.zeros(axes if script is translate else 1))
         except (TypeError, ValueError) as error:
             raise InputError(
-                f"limits must be (low, high), equally long; without a script, an action has {axes} numbers"
+                f"limits must be (low, high), equally long; without a script, a shift has {axes} numbers"
             ) from error
         if low.ndim != 1 or not (np.isfinite(high - low) & (low <= high)).all():
             raise InputError("limits must be two finite actions, the first nowhere above the second")

@@ -44,7 +44,14 @@ class _Rule(TouchRule):
         driven, free = kinds == DRIVEN, kinds == FREE
         future = np.tile(now, (*script.shape[:2], 1, 1))
         future[:, :, driven] = script
-        for row, own in enumerate(script):
-            start = now[driven] if starts is None else starts[row]
-            future[row][:, free] = list(touch_rule(now[free], np.vstack([start[None], own]), self._contact))
+        starts = np.broadcast_to(now[driven] if starts is None else starts, script[:, 0].shape)
+        # The candidates lie side by side along x, as one scene.
+        pitch = np.ptp(np.r_[future[..., 0].ravel(), starts[..., 0].ravel()]) + self._contact
+        offsets = 4 * pitch * np.arange(len(script))[:, None, None] * np.eye(now.shape[1])[0]
+        paths = np.concatenate([starts[:, None], script], 1).swapaxes(0, 1) + offsets
+        rule = touch_rule(
+            np.vstack(now[free] + offsets), paths.reshape(len(paths), -1, now.shape[1]), self._contact
+        )
+        for frame, places in enumerate(rule):
+            future[:, frame, free] = places.reshape(len(script), -1, now.shape[1]) - offsets
         return future

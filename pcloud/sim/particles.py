@@ -13,6 +13,7 @@ from pcloud.sim.textures import Textures
 
 # Kind, whether on a gripper, and share. By area alone the table would take nearly every particle.
 SHARES = ((FREE, False, 0.5), (STATIC, False, 0.34), (DRIVEN, True, 0.13), (DRIVEN, False, 0.03))
+MOST_ON_A_GEOM = 50_000
 HIDDEN_GROUP = 3  # from this group on, MuJoCo draws no geoms: by custom they are collision shapes
 
 
@@ -115,6 +116,16 @@ class Surface:
         if self.patch.vertices is not None:
             return replace(self.patch, local=weights, vertices=self.patch.vertices[faces])
         return replace(self.patch, local=np.einsum("nc,ncd->nd", weights, self.corners[faces]))
+
+
+def dense_patches(model: mujoco.MjModel, kinds: np.ndarray, spacing: float) -> list[Patch]:
+    """A particle for each square of that side, on every geom but planes of the bodies that are not free."""
+    rng = np.random.default_rng(0)
+    return [
+        surface.sample(min(1 + int(surface.areas[-1] / spacing**2), MOST_ON_A_GEOM), rng)
+        for surface in _rigid_surfaces(model, kinds)
+        if surface.kind != FREE and len(surface.areas) and model.geom_rbound[surface.patch.geom] > 0
+    ]
 
 
 def _rigid_surfaces(model: mujoco.MjModel, kinds: np.ndarray) -> list[Surface]:

@@ -3,20 +3,23 @@
 import os
 import warnings
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
 
 from pcloud.errors import InputError, check_choice
 from pcloud.io.episodes import DRIVEN, FREE
 from pcloud.io.paths import expanded
 from pcloud.sim.engine import load_model, mujoco
-from pcloud.sim.particles import Particles
+from pcloud.sim.particles import Particles, Patch, dense_patches
 from pcloud.sim.roles import body_kinds
 from pcloud.sim.urdf import read_links
 
 SIMPLE_JOINTS = (int(mujoco.mjtJoint.mjJNT_HINGE), int(mujoco.mjtJoint.mjJNT_SLIDE))
 NO_PARTICLES = -1
+SKIN = 0.003  # between the points that stand for its whole surface
 
 
 class Robot:
@@ -40,6 +43,7 @@ class Robot:
             raise InputError(f"{path}: it has no hinge or slide joints; name a robot's file")
         self.joints = [model.joint(joint).name or f"joint{joint}" for joint in joints]
         self._addresses = model.jnt_qposadr[joints]
+        self._kinds = np.where(moving, DRIVEN, kinds)
         kinds = np.where(moving, DRIVEN, NO_PARTICLES)
         rng = np.random.default_rng(seed)
         self._particles = Particles(model, self._data, kinds, particles, rng, flexes=False)
@@ -98,3 +102,17 @@ class Robot:
             mujoco.mj_kinematics(self._model, self._data)
             found[place] = self._particles.positions(self._data)
         return found
+
+    def covers(
+        self, points: ArrayLike, angles: ArrayLike | Mapping[str, ArrayLike], margin: float = 0.007
+    ) -> np.ndarray:
+        """(n,) whether a point lies within `margin` of the robot in one pose, its fixed parts included."""
+        if self.positions(angles).ndim != 2:
+            raise InputError(f"angles must be of one pose: one for each of {', '.join(self.joints)}")
+        surface = np.concatenate([patch.positions(self._data) for patch in self._skin])
+        tree = KDTree(surface, balanced_tree=False, compact_nodes=False)
+        return np.isfinite(tree.query(points, distance_upper_bound=margin)[0])
+
+    @cached_property
+    def _skin(self) -> list[Patch]:
+        return dense_patches(self._model, self._kinds, SKIN)

@@ -15,8 +15,9 @@ from pcloud.sim.particles import Particles
 from pcloud.sim.roles import gripper_bodies
 
 ITERATIONS = 6  # of the inverse kinematics in a frame
-LEVER = 0.05  # in metres: what a radian of a fingertip's turn weighs beside its place
+LEVER = 0.02  # in metres: what a radian of a fingertip's turn weighs beside its place
 DAMPING = 1e-5
+SHORT = 0.003  # an arm that stays this far from its aim cannot reach it
 
 
 class Scene:
@@ -91,7 +92,10 @@ class Scene:
         return self.positions()
 
     def move(self, shift: ArrayLike) -> np.ndarray:
-        """Shift the hand in a frame, turning it as little as its joints allow, and return `positions()`."""
+        """Shift the hand in a frame, turning it as little as its joints allow, and return `positions()`.
+
+        An arm stops at the edge of its reach.
+        """
         shift = _numbers("shift", shift, 3)
         if not len(self._tips):
             raise InputError("the scene has no robot; add actuators, or a mocap body")
@@ -103,8 +107,14 @@ class Scene:
             if self._aim is None:
                 targets = self.data.qpos[world.servos.addresses]
                 self._aim = self._posed(targets)
-            self._aim = self._aim[0] + shift, self._aim[1]
-            targets = self._reaching(targets, *self._aim)
+            places, turns = self._aim
+            allowed = max(SHORT, self._shortfall(targets, places))
+            for share in (1, 0.5, 0.25):
+                angles = self._reaching(targets, places + share * shift, turns)
+                if self._shortfall(angles, places + share * shift) <= allowed:
+                    targets = angles
+                    self._aim = places + share * shift, turns
+                    break
         world.advance(targets, mocap)
         return self.positions()
 
@@ -117,6 +127,9 @@ class Scene:
         mujoco.mj_comPos(self.model, scratch)
         return scratch.xipos[self._tips], Rotation.from_matrix(scratch.xmat[self._tips].reshape(-1, 3, 3))
 
+    def _shortfall(self, angles: np.ndarray, places: np.ndarray) -> float:
+        return float(np.linalg.norm((places - self._posed(angles)[0]).mean(0)))
+
     def _reaching(self, angles: np.ndarray, places: np.ndarray, turns: Rotation) -> np.ndarray:
         """Damped least squares."""
         servos = self._world.servos
@@ -128,7 +141,8 @@ class Scene:
             for body, own in zip(self._tips, jacobians, strict=True):
                 mujoco.mj_jacBodyCom(self.model, self._scratch, *own, body)
             arm = (jacobians * weights[..., None]).reshape(misses.size, -1)[:, servos.dofs]
-            change = arm.T @ np.linalg.solve(arm @ arm.T + DAMPING * np.eye(len(arm)), misses.ravel())
+            damping = DAMPING + np.square(misses[:, 0]).sum()  # which calms an arm that cannot get there
+            change = arm.T @ np.linalg.solve(arm @ arm.T + damping * np.eye(len(arm)), misses.ravel())
             angles = servos.limited(angles + change, 0.5)
         return angles
 

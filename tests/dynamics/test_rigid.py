@@ -54,6 +54,19 @@ def test_a_robot_is_refused():
     history, _ = toss(steps=1)
     with pytest.raises(InputError, match="ground alone"):
         pcloud.load("cube").rollout(history, [0] * 8 + [2], history[:1, 8:])
+    with pytest.raises(InputError, match="needs the ground"):
+        pcloud.load("cube").rollout(history[:, :8], [0] * 8, [[]])
+
+
+def test_episodes_from_poses_are_scored_without_a_note(command):
+    poses = [[0.002 * frame, 0, 0.2, 1, 0, 0, 0] for frame in range(8)]
+    surface = np.vstack([share * CORNERS + (1 - share) * np.roll(CORNERS, 1, 0) for share in np.r_[:1:0.1]])
+    episode = pcloud.from_poses([surface], [poses], quaternions="wxyz", table=0, dt=1 / RATE)
+    pcloud.write_episodes("test.h5", [episode])
+    done = command("eval", "rollout", "cube", "--data.root=.", "--json")
+    assert json.loads(done.out)["position_error"] > 0 and "unit" not in done.err
+    with pytest.warns(UserWarning, match="in metres too"):
+        pcloud.from_poses([surface], [np.array(poses) * [1000, 1000, 1000, 1, 1, 1, 1]], quaternions="wxyz")
 
 
 def test_pose_errors_are_the_distance_and_the_angle():

@@ -150,3 +150,26 @@ def test_each_script_may_start_from_a_place_of_its_own():
         np.testing.assert_allclose(future, alone, atol=0.5)  # their random walks differ
     with pytest.raises(InputError, match="a frame for each script"):
         model.rollout([points] * 2, PushTPolicy.KINDS, scripts, starts=starts[0])
+
+
+def test_a_models_noise_is_no_reason_to_move_far_from_the_object():
+    points = PushTPolicy.particles([20, 20, 256, 220, 0])
+    ring = 256 + 170 * np.column_stack([np.cos(turns := np.linspace(0, 6.28, 120)), np.sin(turns)])
+    points, kinds = np.vstack([points, ring]), np.r_[PushTPolicy.KINDS, [1] * len(ring)]
+    planner = PushTPolicy(candidates=24).planner
+    for shift in 40 * np.array([[1, 0], [-1, 0], [0, 1], [0, -1]]):
+        assert not planner.plan(([points] * 2, kinds), GoalPose(points + shift)).any()
+
+
+def test_level_limits_serve_a_pusher_that_does_not_lift():
+    points, kinds = solid_scene()
+    limits = [-0.8, -0.8, 0], [0.8, 0.8, 0]
+    planner = Planner(TouchRule(carrier(3), 0.2), limits, contacts=CONTACTS, candidates=48)
+    actions = planner.plan(([points] * 2, kinds), GoalPose(points + np.eye(3)[0]))
+    assert not actions[:, 2].any() and 0.5 < np.linalg.norm(actions, axis=1).max() <= 0.8 + 1e-9
+
+
+def test_obstacles_with_holes_get_a_note():
+    points, kinds = flat_scene(wall=True)
+    with pytest.warns(UserWarning, match="lead between them"):
+        Pusher(Contacts(0.1, (0.1, 0.3)), 0.8, points, kinds, kinds == 0)

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from pcloud import InputError
-from pcloud.sim import SCENES, Scene
+from pcloud.sim import SCENES, Robot, Scene
 
 
 @pytest.mark.parametrize(("file", "hand"), [("rod.xml", None), ("tabletop.xml", "right/palm")])
@@ -37,6 +37,28 @@ def test_a_real_arm_brings_its_jaw_where_it_is_told(real_data):
     for shift in [[-0.01, 0, -0.01]] * 5 + [[0, 0, 0]] * 4:
         now = scene.move(shift)
     np.testing.assert_allclose(now[jaw].mean(0) - start, [-0.05, 0, -0.05], atol=0.003)
+
+    for shift in [[0.02, 0, 0]] * 20 + [[0, 0, 0]] * 3:
+        edge = scene.move(shift)[jaw].mean(0)
+    np.testing.assert_allclose(scene.move([0, 0, 0])[jaw].mean(0), edge, atol=0.001)
+    for shift in [[-0.01, 0, 0]] * 5 + [[0, 0, 0]] * 4:
+        now = scene.move(shift)
+    np.testing.assert_allclose(now[jaw].mean(0) - edge, [-0.05, 0, 0], atol=0.008)
+
+
+def test_a_robot_covers_its_whole_surface_and_nothing_beside_it(real_data):
+    path = next((real_data / "robots" / "so101").glob("*.urdf"))
+    model = mujoco.MjModel.from_xml_path(str(path))
+    data = mujoco.MjData(model)
+    data.qpos[:] = angles = [0.3, 0, 0, 1.5, 0, 0]
+    mujoco.mj_forward(model, data)
+    eye = np.array([0.15, -0.6, 0.45])
+    rays = np.mgrid[-0.1:0.3:0.01, :1, 0:0.3:0.01].reshape(3, -1).T - eye
+    depths = np.array([mujoco.mj_ray(model, data, eye, ray, None, 1, -1, None) for ray in rays])
+    seen = (eye + depths[:, None] * rays)[depths > 0]
+    robot = Robot(path, 64)
+    assert len(seen) > 100 and seen[:, 2].min() < 0.02 and robot.covers(seen, angles).all()
+    assert not robot.covers(seen - [0, 0.2, 0], angles).any()
 
 
 def test_a_reset_repeats_and_bad_arguments_are_refused():

@@ -1,6 +1,7 @@
 """Episodes from objects' shapes and poses, as motion capture gives them."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,6 +21,7 @@ from pcloud.io.rgbd.values import as_numbers, check_positive
 
 ORDERS = {"wxyz": [4, 5, 6, 3], "xyzw": [3, 4, 5, 6]}  # the columns of x, y, z and w
 OVERSAMPLING = 8
+LEAP = 10  # an object that moves so many times its size in a frame is likely in two units
 
 
 def from_poses(
@@ -58,6 +60,13 @@ def from_poses(
         with error_context(f"object {number}"):
             motions = _matrices(own, quaternions)
             paths.append(_particles(shape, spacing) @ motions[:, :3, :3].mT + motions[:, None, :3, 3])
+        size = np.linalg.norm(np.ptp(paths[-1][0], axis=0)) + spacing
+        if (step := np.linalg.norm(np.diff(motions[:, :3, 3], axis=0), axis=1).max(initial=0)) > LEAP * size:
+            warnings.warn(
+                f"object {number} is {size:.2g} wide, but moves up to {step:.2g} in a frame; check that its "
+                "poses are in metres too",
+                stacklevel=2,
+            )
     if len({len(path) for path in paths}) > 1:
         raise InputError(
             f"the objects have {[len(path) for path in paths]} poses; give each one in every frame"

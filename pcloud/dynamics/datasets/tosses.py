@@ -1,5 +1,6 @@
 """ContactNets' tosses of a cube, as episodes of its eight corners over a table."""
 
+from collections.abc import Collection
 from itertools import product
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from pcloud.core import Source
 from pcloud.errors import InputError
-from pcloud.io.episodes import FREE, SPLITS, STATIC, Episode, Episodes
+from pcloud.io.episodes import FREE, SPLITS, STATIC, Episode, Episodes, episode_files, open_episodes
 from pcloud.io.episodes.stored import DAMAGE
 from pcloud.progress import Track
 
@@ -53,16 +54,22 @@ class Tosses(Episodes):
         return Episode(positions[frames], kinds, bodies=kinds, dt=self.dt)
 
 
-def splits(source: Source) -> dict[str, Path]:
-    """The files of tosses at a folder or a file, by split."""
+def splits(source: Source) -> Collection[str]:
+    """Those of the tosses, or else of other episodes."""
+    return _files(source) or episode_files(source.path)
+
+
+def _files(source: Source) -> dict[str, Path]:
     path = source.path
     files = [path / f"{split}.h5" for split in SPLITS] if path.is_dir() else [path]
     return {file.stem: file for file in files if _recognised(file)}
 
 
-def read(source: Source, split: str, track: Track) -> Tosses | None:
-    """One split, or the file that the source names."""
-    found = splits(source)
+def read(source: Source, split: str, track: Track) -> Episodes | None:
+    """One split, or the file that the source names. A model of tosses is also given ordinary episodes."""
+    found = _files(source)
+    if not found and episode_files(source.path):
+        return open_episodes(source.path, split)
     if found and not source.path.is_dir():
         return Tosses(source.path)
     if found and split not in found:

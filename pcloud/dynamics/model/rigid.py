@@ -17,7 +17,7 @@ from pcloud.dynamics.geometry import Motion, ParticleSettings, State
 from pcloud.dynamics.model.interlacer import InterlacerSettings
 from pcloud.dynamics.model.particles import ParticleNetwork
 from pcloud.errors import InputError
-from pcloud.io.episodes import DRIVEN, FREE
+from pcloud.io.episodes import DRIVEN, FREE, STATIC
 
 GRAVITY = 9.81
 ITERATIONS = 8
@@ -75,6 +75,8 @@ class RigidBodies(ParticleNetwork):
     def begin(self, state: State, clusters: Tensor) -> State:
         if (state.kinds == DRIVEN).any():
             raise InputError("a model of rigid bodies feels the ground alone; leave out the driven particles")
+        if not (state.kinds == STATIC).any(1).all():
+            raise InputError("a model of rigid bodies needs the ground; give a static particle at its height")
         return super().begin(state, clusters)
 
     def prepare_step(self, state: State, coming: Tensor, clusters: Tensor, seed: int) -> Bodies:

@@ -4,7 +4,7 @@ import os
 import warnings
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Protocol, Self
 
@@ -24,6 +24,7 @@ from pcloud.io.rgbd.values import check_positive
 
 JOINTS = ("JointState",)
 USUAL_JOINTS = "/joint_states"
+AT_REST = 0.01  # the most that an entry of a pose changes: in metres, or about radians
 SHORTEST = 4  # frames of a take: a history of three, and one to predict
 
 
@@ -36,6 +37,8 @@ class Kinematics(Protocol):
     def logged(self, angles: Mapping[str, np.ndarray]) -> np.ndarray: ...
 
     def positions(self, angles: ArrayLike) -> np.ndarray: ...
+
+    def covers(self, points: ArrayLike, angles: ArrayLike) -> np.ndarray: ...
 
 
 class Bag:
@@ -88,13 +91,7 @@ class Bag:
             if not len(cloud):
                 raise InputError(f"message {index} of {topic} holds no points; choose another index")
             if frame is not None:
-                (pose,) = self._transforms.poses(message.header.frame_id, frame, np.array([time]))
-                if not np.isfinite(pose).all():
-                    raise InputError(
-                        f"tf does not say where {message.header.frame_id} is in {frame} at {time:.2f} s, "
-                        "when the cloud was taken; choose another index"
-                    )
-                move_cloud(cloud, pose)
+                move_cloud(cloud, self._sensor_pose(message.header.frame_id, frame, time))
         cloud.source = self.path.resolve()
         return cloud
 
@@ -133,8 +130,8 @@ class Bag:
     ) -> list[Take]:
         """Cut the bag into frames `dt` apart. Where something is missing, it warns and starts a new take.
 
-        The first of the cameras or clouds sets the frames' times. Other sensors give their nearest message,
-        if it is within half a frame. Joints and poses are interpolated.
+        The first of the cameras, clouds or moving objects sets the frames' times. Other sensors give their
+        nearest message, if it is within half a frame. Joints and poses are interpolated.
 
         Args:
             dt: the seconds between frames.
@@ -165,7 +162,7 @@ class Bag:
             if topics:
                 times = sensor_clock(self._messages.times(topics[0]), dt, topics[0])
             else:
-                times = dt * np.arange(int(self.duration / dt + 1e-6) + 1)
+                times = self._pose_clock(_listed(objects), world, dt)
             sensors = [self._match(topic, world, times, dt) for topic in topics]
         for sensor, stream in zip(sensors, streams, strict=False):
             sensor.stream = stream
@@ -180,13 +177,37 @@ class Bag:
         takes = []
         for run in self._runs(times, needed, dt, frames):
             points = np.empty((len(times[run]), 0, 3))
+            on_robot = None
             if robot:
+                on_robot = partial(_on_robot, robot, angles[run], bases[run])
                 points = robot.positions(angles[run]) @ bases[run, :3, :3].mT + bases[run, None, :3, 3]
             own = {name: values[run] for name, values in poses.items()}
             matched = [sensor[run] for sensor in sensors]
             images, scans = matched[: len(streams)], matched[len(streams) :]
-            takes.append(Take(times[run], dt, points, own, self.path, self._messages, scans, images))
+            takes.append(
+                Take(times[run], dt, points, own, self.path, self._messages, scans, images, on_robot)
+            )
         return takes
+
+    def _sensor_pose(self, sensor: str, world: str, time: float) -> np.ndarray:
+        """A latched cloud is older than all of tf, which still serves if it shows the sensor at rest."""
+        (pose,) = self._transforms.poses(sensor, world, np.array([time]))
+        if np.isfinite(pose).all():
+            return pose
+        lack = f"tf does not say where {sensor} is in {world} at {time:.2f} s, when the cloud was taken"
+        if span := self._transforms.span(sensor, world):
+            lack += f"; it runs from {span[0]:.2f} to {span[1]:.2f} s"
+            poses = self._transforms.poses(sensor, world, np.linspace(*span))
+            if np.ptp(poses, axis=0).max() < AT_REST:
+                warnings.warn(f"{self.path}: {lack}. Nothing moves then, so that pose is taken", stacklevel=3)
+                return poses[np.abs(np.linspace(*span) - time).argmin()]
+        raise InputError(f"{lack}. Choose another index, or leave out the frame")
+
+    def _pose_clock(self, objects: list[str], world: str, dt: float) -> np.ndarray:
+        """By the stamps of the objects that move, which need not be those of the recording."""
+        spans = [span for name in objects if (span := self._transforms.span(name, world))]
+        first, last = spans[0] if spans else (0, self.duration)
+        return first + dt * np.arange(max(1, int((last - first) / dt + 1e-6) + 1))
 
     def _first_clouds(self) -> str:
         topics = self._messages.of_type(CLOUDS)
@@ -239,6 +260,12 @@ def open_bag(path: str | os.PathLike[str]) -> Bag:
     if not is_bag(path):
         raise InputError(f"{path}: this is no bag; name a ROS 2 bag's folder, or one of {', '.join(BAGS)}")
     return Bag(path)
+
+
+def _on_robot(
+    robot: Kinematics, angles: np.ndarray, bases: np.ndarray, points: np.ndarray, frame: int
+) -> np.ndarray:
+    return robot.covers((points - bases[frame, :3, 3]) @ bases[frame, :3, :3], angles[frame])
 
 
 def _listed(names: Sequence[str]) -> list[str]:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pcloud.errors import InputError
-from pcloud.io.rgbd.calibration import as_intrinsics
+from pcloud.io.rgbd.calibration import as_intrinsics, check_fit
 
 MODELS = ("plumb_bob", "rational_polynomial")
 
@@ -54,6 +54,7 @@ def decode_lens(info: Any, rectified: bool) -> Lens:
         raise InputError(f"its {info.distortion_model} distortion is not read; record the rectified images")
     bins = np.array([info.binning_x or 1, info.binning_y or 1])
     intrinsics = as_intrinsics(matrix, 1)[0]
+    check_fit(intrinsics[None], (info.height, info.width), "give the whole size and a region of interest")
     intrinsics[:2, 2] -= np.array([info.roi.x_offset, info.roi.y_offset]) + (bins - 1) / 2
     intrinsics[:2] /= bins[:, None]
     width, height = (

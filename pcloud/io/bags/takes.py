@@ -1,6 +1,6 @@
 """Stretches of a bag in which all that is asked for is known, at one rate."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -51,17 +51,19 @@ class Take:
     _messages: Messages
     _clouds: list[Matched]
     _images: list[Matched]  # each camera's depths, and then its colours
+    _on_robot: Callable[[np.ndarray, int], np.ndarray] | None = None  # of some points in a frame
 
     def __len__(self) -> int:
         return len(self.times)
 
     def clouds(self, track: Track = silent) -> Iterator[np.ndarray]:
-        """The (n, 3) finite points of each frame, from all the topics of clouds."""
+        """The (n, 3) finite points of each frame, from all the topics of clouds, without the robot's own."""
         if not self._clouds:
             raise InputError("the take has no clouds; name their topics as clouds=")
         for frame in track(range(len(self)), "clouds"):
             clouds = [self._cloud(sensor, frame) for sensor in self._clouds]
-            yield np.concatenate([cloud.points[cloud.finite] for cloud in clouds])
+            points = np.concatenate([cloud.points[cloud.finite] for cloud in clouds])
+            yield points[~self._on_robot(points, frame)] if self._on_robot else points
 
     def video(self, track: Track = silent) -> Video:
         """The cameras' depths without distortion, and their colours as seen from the depth sensors."""
@@ -77,6 +79,10 @@ class Take:
             for frame in track(range(len(self)), "images"):
                 for camera, pair in enumerate(zip(self._images[::2], self._images[1::2], strict=True)):
                     depths[frame, camera], colors[frame, camera] = _registered(*pair, frame)
+            if (seen := depths[0][depths[0] > 0]).size and np.median(seen) > FAR:
+                raise InputError(
+                    f"the median depth is {np.median(seen):.0f} m; 32FC1 must be in metres, not millimetres"
+                )
         intrinsics = np.stack([stream.lens.intrinsics for stream in streams])
         poses = np.stack([sensor.poses for sensor in self._images[::2]], 1)
         return Video(colors, depths, intrinsics, poses, self.robot, dt=self.dt, cropped=True)

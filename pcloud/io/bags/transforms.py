@@ -1,6 +1,8 @@
 """The tree of frames that tf describes, with each topic of poses as one more frame."""
 
+import warnings
 from collections import defaultdict
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from pcloud.errors import InputError
 from pcloud.io.bags.messages import Messages
-from pcloud.io.bags.series import in_order, interpolate
+from pcloud.io.bags.series import LONGEST_GAP, in_order, interpolate
 
 POSES = ("PoseStamped", "PoseWithCovarianceStamped", "Odometry", "TransformStamped")
 
@@ -19,6 +21,7 @@ class Transforms:
     def __init__(self, messages: Messages) -> None:
         self._samples: dict[str, dict[str, list[tuple[float, ...]]]] = defaultdict(lambda: defaultdict(list))
         self._links: dict[str, tuple[np.ndarray, np.ndarray]] = {}
+        self._static: set[str] = set()
         trees = messages.of_type(["TFMessage"])
         for topic, recorded, message in messages.read([*trees, *messages.of_type(POSES)]):
             for part in message.transforms if topic in trees else [message]:
@@ -28,6 +31,7 @@ class Transforms:
                 if np.isfinite(numbers).all() and any(numbers[3:]):
                     if topic.endswith("tf_static"):
                         samples.clear()  # the last word holds for all times
+                        self._static.add(child.lstrip("/"))
                     samples.append((messages.time(part.header, recorded), *numbers))
 
     @property
@@ -37,17 +41,30 @@ class Transforms:
 
     def poses(self, frame: str, world: str, times: np.ndarray) -> np.ndarray:
         """(T, 4, 4) from `frame` to `world`, and NaN when a link between them is unknown."""
+        up, down = (self._chain(names, times) for names in self._ways(frame, world))
+        known = np.isfinite(up + down).all((1, 2))
+        poses = np.full_like(up, np.nan)
+        poses[known] = np.linalg.solve(down[known], up[known])
+        return poses
+
+    def span(self, frame: str, world: str) -> tuple[float, float] | None:
+        """From when to when all the changing links between two frames have samples; None if none changes."""
+        ranges = []
+        for child in chain(*self._ways(frame, world)):
+            (samples,) = self._samples[child].values()
+            if len({sample[1:] for sample in samples}) > 1:
+                ranges.append((min(samples)[0], max(samples)[0]))
+        return (max(first for first, _ in ranges), min(last for _, last in ranges)) if ranges else None
+
+    def _ways(self, frame: str, world: str) -> tuple[list[str], list[str]]:
+        """The links up from each, to the first frame that they share."""
         ours, theirs = self._ancestry(frame.lstrip("/")), self._ancestry(world.lstrip("/"))
         shared = next((name for name in ours if name in theirs), None)
         if shared is None:
             raise InputError(
                 f"tf does not lead from {frame} to {world}; its frames are {', '.join(self.frames) or 'none'}"
             )
-        up, down = (self._chain(names[: names.index(shared)], times) for names in (ours, theirs))
-        known = np.isfinite(up + down).all((1, 2))
-        poses = np.full_like(up, np.nan)
-        poses[known] = np.linalg.solve(down[known], up[known])
-        return poses
+        return ours[: ours.index(shared)], theirs[: theirs.index(shared)]
 
     def _ancestry(self, frame: str) -> list[str]:
         """It ends at a root, or at a frame that has no one way up."""
@@ -78,6 +95,9 @@ class Transforms:
             flips = np.einsum("sc,sc->s", values[1:, 3:], values[:-1, 3:]) < 0
             values[1:, 3:] *= np.where(flips.cumsum() % 2, -1, 1)[:, None]
         values = interpolate(*self._links[child], times)
+        last = self._links[child][0][-1]
+        if child not in self._static and np.isfinite(values[times > last + LONGEST_GAP]).any():
+            warnings.warn(f"{child} is last seen at {last:.1f} s, and is taken to stay there", stacklevel=2)
         if (known := np.isfinite(values[:, 0])).any():
             poses[known] = np.eye(4)
             poses[known, :3, :3] = Rotation.from_quat(values[known, 3:]).as_matrix()

@@ -139,6 +139,10 @@ class ScenePose(PoseTrial):
     def step(self, action: np.ndarray) -> None:
         self.world.move(action)
 
+    def recover(self) -> np.ndarray:
+        points = self.positions()
+        return _descent(points[self.world.hand], points[self.chosen]).clip(-self.speed, self.speed)[None]
+
     def _come_down(self, world: Scene, chosen: np.ndarray) -> None:
         points = world.positions()
         hand, obj = points[world.hand], points[chosen]
@@ -149,10 +153,15 @@ class ScenePose(PoseTrial):
             + self.contacts.clearance
         )
         aside = apart * max(room / np.linalg.norm(apart) - 1, 0)
-        for leg in (np.r_[aside, 0], np.array([0, 0, obj[:, 2].min() + TOUCH - hand[:, 2].min()])):
+        for leg in (np.r_[aside, 0], _descent(hand, obj)):
             frames = int(np.linalg.norm(leg) / self.speed) + 1
             for shift in [leg / frames] * frames + [0 * leg] * 2:
                 world.move(shift)
+
+
+def _descent(hand: np.ndarray, obj: np.ndarray) -> np.ndarray:
+    """To just above the object's foot, and no higher than a third of it."""
+    return np.array([0, 0, obj[:, 2].min() + min(TOUCH, np.ptp(obj[:, 2]) / 3) - hand[:, 2].min()])
 
 
 def _direction(random: np.random.Generator) -> np.ndarray:

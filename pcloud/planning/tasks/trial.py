@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from pcloud.io.episodes import DRIVEN, Episode
-from pcloud.planning.contacts import Contacts, Pusher
+from pcloud.planning.contacts import BlockedError, Contacts, Pusher
 from pcloud.planning.costs import Cost
 from pcloud.planning.planner import Planner
 from pcloud.planning.report import SHOWN, Attempt
@@ -66,6 +66,10 @@ class Trial(ABC):
     def script(self, pusher: Pusher) -> np.ndarray:
         """The next actions of a rule without a model; none if it has no move."""
 
+    def recover(self) -> np.ndarray:
+        """The actions that may help a pusher which cannot get at its object."""
+        return np.zeros((0, 3))
+
     def caption(self) -> str:
         """The figures in a few words."""
         figures = self.figures()
@@ -93,14 +97,17 @@ def run_trial(trial: Trial, model: Any, frames: int, seed: int, filmed: bool) ->
     while taken < frames and idle < PATIENCE and not trial.arrived():
         now = trial.positions()[trial.seen]
         started = time.perf_counter()
-        if planner:
-            actions = planner.plan(
-                ([now] * planner.dynamics.history, kinds), trial.cost, chosen, instances=bodies
-            )
-            if best := planner.best_rollout:
-                plans[taken] = best.positions[0, -1][best.chosen]
-        else:
-            actions = trial.script(Pusher(trial.contacts, trial.speed, now, kinds, chosen))
+        try:
+            if planner:
+                actions = planner.plan(
+                    ([now] * planner.dynamics.history, kinds), trial.cost, chosen, instances=bodies
+                )
+                if best := planner.best_rollout:
+                    plans[taken] = best.positions[0, -1][best.chosen]
+            else:
+                actions = trial.script(Pusher(trial.contacts, trial.speed, now, kinds, chosen))
+        except BlockedError:
+            actions = trial.recover()
         seconds += time.perf_counter() - started
         idle = 0 if actions.any() else idle + 1
         for action in [*actions[: frames - taken], *pause]:

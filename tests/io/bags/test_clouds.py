@@ -72,6 +72,16 @@ def test_tf_takes_a_cloud_into_another_frame_as_it_was_at_its_stamp(tmp_path):
         pcloud.read(path, frame="odom")
 
 
+def test_a_latched_cloud_takes_the_pose_of_a_sensor_at_rest(tmp_path):
+    log = Log()
+    log.cloud("/points", 0, np.array([[1.0, 0, 0]]))
+    for time in (5, 5.2, 5.4):
+        log.tf(time, "map", "lidar", pose((time / 1000, 2, 0)))
+    with pytest.warns(UserWarning, match=r"from 5\.00 to 5\.40 s\. Nothing moves"):
+        cloud = pcloud.read(log.save(tmp_path / "run"), frame="map")
+    np.testing.assert_allclose(cloud.points, [[1.005, 2, 0]], atol=1e-6)
+
+
 def test_refusals_name_the_bag_and_the_cause(tmp_path):
     log = two_sensors()
     log.cloud("/empty", 5, POINTS[:0])

@@ -111,16 +111,28 @@ def test_a_moving_sensor_sets_the_times_and_its_clouds_meet_in_the_world(tmp_pat
     np.testing.assert_allclose(firsts, [[0, number, 1] for number in range(0, 80, 3)], atol=1e-6)
 
 
-def test_topics_on_two_clocks_are_refused(tmp_path):
+def test_the_stamps_need_not_be_the_recorders_but_must_share_a_clock(tmp_path):
     log = Log()
-    for time in np.arange(0, 1, 0.1):
+    for time in np.arange(10) / 10:
         log.pose("/box", time - 60, "table", pose((time, 0, 0)))
         log.records[-1] = (log.records[-1][0] + 60 * 10**9, *log.records[-1][1:])
+        log.pose("/cup", time, "table", pose((time, 0, 0)))
+    with pcloud.open_bag(log.save(tmp_path / "run")) as bag:
+        (take,) = bag.takes(world="table", objects=["/box"])
+        with pytest.raises(InputError, match=r"/cup in 10.*one clock"):
+            bag.takes(world="table", objects=["/box", "/cup"])
+    np.testing.assert_allclose(take.poses["/box"][:, 0, 3], np.arange(10) / 10, atol=1e-6)
+
+
+def test_an_object_that_is_seen_once_gets_a_note(tmp_path):
+    log = Log()
+    log.tf(0, "table", "box", pose())
+    log.tf(2, "table", "cup", pose())
     with (
         pcloud.open_bag(log.save(tmp_path / "run")) as bag,
-        pytest.raises(InputError, match=r"/box in 10.*one clock"),
+        pytest.warns(UserWarning, match="box is last seen"),
     ):
-        bag.takes(world="table", objects=["/box"])
+        bag.takes(world="table", objects=["box"])
 
 
 def inverse_depth(log, time):
@@ -197,8 +209,13 @@ def test_binning_scales_the_intrinsics(tmp_path):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"size": (480, 640)}, "are 64 x 48, but the intrinsics of /cam/depth/camera_info are for 640 x 480"),
+        ({"size": (48, 640)}, "are 64 x 48, but the intrinsics of /cam/depth/camera_info are for 640 x 48"),
         ({"intrinsics": np.zeros((3, 3))}, "not calibrated"),
+        ({"intrinsics": [[120, 0, 63.5], [0, 120, 47.5], [0, 0, 1]]}, "are for images of about 128 x 96"),
+        (
+            {"depth": lambda log, time: log.image(CAMERA.depth, time, np.full((48, 64), 900, "f4"), "32FC1")},
+            "not millimetres",
+        ),
         ({"distortion": [0.1] * 4, "model": "equidistant"}, "equidistant distortion is not read"),
         (
             {"depth": lambda log, time: log.image(CAMERA.depth, time, COLORS, "rgb8")},
