@@ -127,7 +127,7 @@ def test_an_untrained_model_has_the_architecture_but_not_the_weights():
     ("options", "arguments", "message"),
     [
         ({"limits": (1, -1)}, {}, "nowhere above"),
-        ({"limits": ([0, 0], [1, 1])}, {}, "an action has 3 numbers"),
+        ({"limits": ([0, 0], [1, 1])}, {}, "a shift has 3 numbers"),
         ({"script": np.add}, {}, "needs limits"),
         ({"script": lambda driven, actions: driven, "limits": (0, 1)}, {}, "script gave"),
         ({"horizon": 2, "stride": 3}, {}, "horizon must be"),
