@@ -12,11 +12,13 @@ from pcloud.geometry.voxels import voxelise
 from pcloud.ops import Edges, KnnGraph, knn_graph, spectral_coordinates
 from pcloud.ops.graph import graph_sizes
 from pcloud.ops.spectral import stacked_coordinates
+from pcloud.ops.structures import exportable
 
 EDGE_CHANNELS = 4  # of a point cloud's edges
 SPECTRAL_NODES = 2**15
 
 
+@exportable
 class Topology(NamedTuple):
     """One graph, or several with their nodes one after another, as PyTorch Geometric batches them."""
 

@@ -115,9 +115,9 @@ class GpsNetwork(nn.Module):
         if self.level == "node":
             return self.head(nodes)
         sizes = torch.tensor(topology.sizes, device=nodes.device)
-        graphs = torch.repeat_interleave(sizes)
+        graphs = torch.repeat_interleave(sizes, output_size=nodes.shape[0])
         pooled = [
-            pool(nodes.float() if nodes.itemsize < 4 else nodes, graphs, len(sizes))
+            pool(nodes.float() if nodes.itemsize < 4 else nodes, graphs, len(topology.sizes))
             for pool in (mean_over_groups, max_over_groups)
         ]
         return self.head(torch.cat(pooled, 1).to(nodes.dtype))

@@ -7,7 +7,6 @@ from einops import rearrange
 from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn.functional import linear
-from torch.nn.utils.rnn import pad_sequence
 
 from pcloud.errors import InputError, UnregisteredError, check_choice, check_count, check_counts
 from pcloud.nn.attention import ATTENTIONS, Attention
@@ -152,15 +151,17 @@ class Block(nn.Module):
         assert self.attention is not None
         if context.sizes is None or len(context.sizes) == 1 or self.attention.reads_graph:
             return self.attention(queries, keys, values, context)
-        sizes = list(context.sizes)
-        mask = real_rows(sizes, max(sizes), values.device)
-        padded = (
-            pad_sequence(list(part[0].transpose(0, 1).split(sizes)), batch_first=True).transpose(1, 2)
-            for part in (queries, keys, values)
-        )
-        mixed = self.attention(*padded, replace(context, mask=mask, sizes=None))
-        rows = mixed.transpose(1, 2).flatten(0, 1).index_select(0, mask.flatten().nonzero()[:, 0])
-        return rows.transpose(0, 1)[None]
+        longest = max(context.sizes)
+        mask = real_rows(context.sizes, longest, values.device)
+        places = mask.flatten().nonzero_static(size=values.shape[2])[:, 0]
+
+        def padded(part: Heads) -> Heads:
+            rows = part.new_zeros(mask.numel(), self.heads, part.shape[3])
+            rows = rows.index_copy(0, places, part[0].transpose(0, 1))
+            return rows.view(-1, longest, self.heads, part.shape[3]).transpose(1, 2)
+
+        mixed = self.attention(*map(padded, (queries, keys, values)), replace(context, mask=mask, sizes=None))
+        return mixed.transpose(1, 2).flatten(0, 1).index_select(0, places).transpose(0, 1)[None]
 
     def _merge(self, mixed: Heads) -> Tensor:
         return self.project_out(rearrange(mixed, "b h n d -> b n (h d)"))

@@ -9,8 +9,10 @@ from torch import Tensor
 
 from pcloud.errors import InputError
 from pcloud.ops import Edges, Graph, Walks
+from pcloud.ops.structures import pytree
 
 
+@pytree("positions", "spectrum", "mask", "pairs", "edges", "sizes", "walks", "graph")
 @dataclass(frozen=True)
 class Context:
     """Computed once, outside the layers. Each encoding and attention kind reads what it needs."""

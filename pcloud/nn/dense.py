@@ -10,6 +10,7 @@ from pcloud.nn.rows import by_rows
 from pcloud.ops.kernels import dense as kernel
 from pcloud.ops.kernels.lanes import LANES
 from pcloud.ops.kernels.threads import spans, thread_map
+from pcloud.ops.operators import is_traced
 
 FEWEST_ROWS = 4096  # below these, laying the weights out costs more than it saves
 WIDEST = 128  # beyond this, the weights leave the first cache, and torch's products are the faster
@@ -31,9 +32,10 @@ def fuses(layers: Sequence[nn.Module], rows: Tensor) -> bool:
     """Whether the kernel would serve. It has no gradient, and calls no hooks."""
     return (
         WIDE_VECTORS
+        and not is_traced()
         and rows.is_cpu
         and rows.dtype == torch.float32
-        and not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu") or torch.compiler.is_compiling())
+        and not (torch.is_grad_enabled() or torch.is_autocast_enabled("cpu"))
         and len(rows) >= FEWEST_ROWS
         and all(max(layer.weight.shape) <= WIDEST for layer in layers if isinstance(layer, nn.Linear))
     )

@@ -36,4 +36,4 @@ class GatedGcn(nn.Module):
         return by_rows(self._update, flat, messages).view(nodes.shape)
 
     def _update(self, nodes: Tensor, messages: Tensor) -> Tensor:
-        return self.project_out(self.own(nodes).add_(messages).relu_())
+        return self.project_out((self.own(nodes) + messages).relu_())

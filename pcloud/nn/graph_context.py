@@ -8,7 +8,8 @@ from torch import nn
 
 from pcloud.nn import Context
 from pcloud.nn.attention import Attention
-from pcloud.ops import Graph, Walks, sample_walks
+from pcloud.ops import Graph, Walks
+from pcloud.ops.walks import seeded_walks
 
 
 def with_graph(context: Context, blocks: nn.Module, graph: Callable[[], Graph]) -> Context:
@@ -25,4 +26,4 @@ def walks_for(blocks: nn.Module, graph: Callable[[], Graph]) -> Walks | None:
     """
     if not any(isinstance(part, Attention) and part.reads_walks for part in blocks.modules()):
         return None
-    return sample_walks(graph(), seed=int(torch.randint(2**62, ())) if blocks.training else 0)
+    return seeded_walks(graph(), torch.randint(2**62, ()) if blocks.training else torch.tensor(0))

@@ -10,9 +10,11 @@ CHUNK = 2048  # rows for each thread
 
 def by_rows(function: Callable[..., Tensor], *inputs: Tensor) -> Tensor:
     """`function(*inputs)`, which treats each row alone. Prediction on a CPU takes a few rows at a time."""
+    if torch.is_grad_enabled() or torch.compiler.is_compiling() or not inputs[0].is_cpu:
+        return function(*inputs)
     count = len(inputs[0])
     size = CHUNK * torch.get_num_threads()
-    if torch.is_grad_enabled() or not inputs[0].is_cpu or count <= size:
+    if count <= size:
         return function(*inputs)
     out = None
     for first in range(0, count, size):

@@ -35,13 +35,15 @@ def real_rows(counts: Sequence[int], rows: int, device: torch.device) -> Tensor:
 
 def checked_lengths(lengths: Lengths, batch: int, rows: int) -> list[int]:
     """The rows of each cloud, without its padding."""
-    counts = [rows] * batch if lengths is None else torch.as_tensor(lengths).reshape(-1).tolist()
+    if lengths is None:
+        return [rows] * batch
+    counts = torch.as_tensor(lengths).reshape(-1).tolist()
     if len(counts) != batch or not all(isinstance(n, int) and 1 <= n <= rows for n in counts):
         raise InputError(f"lengths must be {batch} whole numbers from 1 to {rows}, not {counts}")
     return counts
 
 
-def cloud_sizes(points: Tensor, lengths: Lengths) -> list[int]:
+def check_points(points: Tensor) -> None:
     """Check all but the values."""
     if not isinstance(points, Tensor):
         raise InputError(f"points must be a torch tensor, not {type(points).__name__}")
@@ -49,7 +51,12 @@ def cloud_sizes(points: Tensor, lengths: Lengths) -> list[int]:
         raise InputError(f"points must be (N, 3) or (B, N, 3), not {tuple(points.shape)}")
     if points.numel() == 0:
         raise InputError(f"the cloud is empty: its shape is {tuple(points.shape)}")
-    return checked_lengths(lengths, points.shape[:-2].numel(), points.shape[-2])
+
+
+def cloud_sizes(points: Tensor, lengths: Lengths) -> list[int]:
+    """The rows of each cloud, with all checked but the values."""
+    check_points(points)
+    return checked_lengths(lengths, points.shape[0] if points.ndim == 3 else 1, points.shape[-2])
 
 
 def split_clouds(points: Tensor, lengths: Lengths) -> Clouds:

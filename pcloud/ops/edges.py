@@ -9,8 +9,10 @@ from torch import Tensor
 
 from pcloud.errors import InputError
 from pcloud.ops.graph import Graph, GraphBatch, KnnGraph, as_numbers
+from pcloud.ops.structures import exportable
 
 
+@exportable
 class Edges(NamedTuple):
     """Node i receives messages from `sources[starts[i] : starts[i + 1]]`."""
 
@@ -22,7 +24,7 @@ class Edges(NamedTuple):
     @property
     def targets(self) -> Int[Tensor, " edges"]:
         """The node that each edge leads to."""
-        return torch.repeat_interleave(self.starts.diff())
+        return torch.repeat_interleave(self.starts.diff(), output_size=self.sources.shape[0])
 
     def to(self, device: torch.device | str) -> "Edges":
         """The same edges on `device`."""
@@ -30,7 +32,7 @@ class Edges(NamedTuple):
 
     def graph(self, sizes: Sequence[int]) -> Graph:
         """A batch of undirected graphs, whose nodes these edges number one graph after another."""
-        if sum(sizes) != len(self.starts) - 1:
+        if sum(sizes) != self.starts.shape[0] - 1:
             raise InputError(
                 f"the edges are of {len(self.starts) - 1} nodes, not of graphs of {tuple(sizes)}"
             )

@@ -1,17 +1,19 @@
 """The gated mean of the messages that reach each node: the core of GatedGCN."""
 
+from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
 from pcloud.errors import InputError
 from pcloud.ops.edges import Edges
 from pcloud.ops.kernels import gated as kernel
 from pcloud.ops.kernels.lanes import LANES
 from pcloud.ops.kernels.threads import spans, thread_map
+from pcloud.ops.operators import differentiable, is_traced, last_derivative, operator
 
 FLOOR = 1e-3  # added to the sum of the gates, so that a node without edges gets zero
 
@@ -27,31 +29,32 @@ def gated_mean(
     On a CPU it is one fused kernel that stores nothing per edge, if `width` is a multiple of 16,
     the input is not float64, and the edges need no gradient. Sums are in at least float32.
     """
-    count = len(edges.starts) - 1
+    count = edges.starts.shape[0] - 1
     channels = edges.features.shape[1]
     if nodes.ndim != 3 or nodes.shape[:2] != (count, 3):
         raise InputError(f"the edges are of {count} nodes, but their terms are {tuple(nodes.shape)}")
     if weights.shape != (2, channels, nodes.shape[2]):
         raise InputError(f"the edges have {channels} features, but their weights are {tuple(weights.shape)}")
-    if not _in_range(edges, count):
-        raise InputError("the edges name nodes or rows that do not exist; make them with Edges.from_list")
     precision = torch.promote_types(nodes.dtype, torch.float32)
-    edges = edges._replace(features=edges.features.to(precision), weights=edges.weights.to(precision))
+    edges = Edges(edges.starts, edges.sources, edges.features.to(precision), edges.weights.to(precision))
     fits = nodes.is_cpu and precision == torch.float32 and nodes.shape[2] % LANES == 0
-    method = _Fused.apply if fits and not any(part.requires_grad for part in edges) else _gathered
     with torch.autocast(nodes.device.type, enabled=False):
-        return method(nodes.to(precision), edges, weights.to(precision)).to(nodes.dtype)
+        if fits and not (edges.features.requires_grad or edges.weights.requires_grad):
+            return _fused(nodes.to(precision), weights.to(precision), list(edges))[0].to(nodes.dtype)
+        if not is_traced():
+            _check_range(edges, count)
+        return _gathered(nodes.to(precision), edges, weights.to(precision)).to(nodes.dtype)
 
 
-def _in_range(edges: Edges, count: int) -> bool:
+def _check_range(edges: Sequence[Tensor], count: int) -> None:
     """The kernel does not check its indices. Other devices do, and are not made to wait here."""
     starts, sources, features, weights = edges
-    if not len(sources) == len(features) == len(weights):
-        return False
     bounded = ((starts, len(sources) + 1), (sources, count))
-    return not sources.is_cpu or all(
-        0 <= part.min() <= part.max() < end for part, end in bounded if len(part)
-    )
+    fit = len(sources) == len(features) == len(weights) and len(starts) == count + 1
+    if not fit or (
+        sources.is_cpu and not all(0 <= part.min() <= part.max() < end for part, end in bounded if len(part))
+    ):
+        raise InputError("the edges name nodes or rows that do not exist; make them with Edges.from_list")
 
 
 def _gathered(nodes: Tensor, edges: Edges, weights: Tensor) -> Tensor:
@@ -65,31 +68,38 @@ def _gathered(nodes: Tensor, edges: Edges, weights: Tensor) -> Tensor:
     )
 
 
-class _Fused(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, nodes: Tensor, edges: Edges, weights: Tensor) -> Tensor:
-        nodes = nodes.contiguous()
-        weights = weights.contiguous()
-        context.edges = tuple(part.contiguous().numpy() for part in edges)
-        out, totals = (nodes.new_empty(len(nodes), nodes.shape[2]) for _ in range(2))
-        inputs = nodes.detach().numpy(), weights.detach().numpy(), context.edges, FLOOR
-        thread_map(
-            lambda rows: kernel.forward(*inputs, rows.start, rows.stop, out.numpy(), totals.numpy()),
-            spans(len(nodes), 1024),
-        )
-        context.save_for_backward(nodes, weights, out, totals)
-        return out
+def _results(nodes: Tensor, *_: Any) -> tuple[Tensor, Tensor]:
+    shape = nodes.shape[0], nodes.shape[2]
+    return nodes.new_empty(shape), nodes.new_empty(shape)
 
-    @staticmethod
-    @once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, Tensor]:
-        nodes, weights, out, totals = (part.detach() for part in context.saved_tensors)
-        by_nodes = torch.zeros_like(nodes)
-        by_weights = torch.zeros_like(weights)
-        by_sum = (gradient / totals).contiguous()
-        inputs = nodes.numpy(), weights.numpy(), context.edges, out.numpy(), by_sum.numpy()
-        thread_map(
-            lambda chunk: kernel.backward(*inputs, chunk, by_nodes.numpy(), by_weights.numpy()),
-            range(nodes.shape[2] // LANES),
-        )
-        return by_nodes, None, by_weights
+
+@operator(_results)
+def _gated_mean(nodes: Tensor, weights: Tensor, edges: list[Tensor]) -> tuple[Tensor, Tensor]:
+    _check_range(edges, len(nodes))
+    out, totals = _results(nodes)
+    inputs = *_arrays(nodes, weights), _arrays(*edges), FLOOR
+    results = _arrays(out, totals)
+    thread_map(lambda rows: kernel.forward(*inputs, rows.start, rows.stop, *results), spans(len(nodes), 1024))
+    return out, totals
+
+
+def _gradients(gradient: Tensor, nodes: Tensor, weights: Tensor, *_: Any) -> tuple[Tensor, Tensor]:
+    return nodes.new_zeros(nodes.shape), weights.new_zeros(weights.shape)
+
+
+@operator(_gradients)
+def _gated_mean_backward(
+    gradient: Tensor, nodes: Tensor, weights: Tensor, edges: list[Tensor], out: Tensor, totals: Tensor
+) -> tuple[Tensor, Tensor]:
+    by_inputs = _gradients(gradient, nodes, weights)
+    inputs = *_arrays(nodes, weights), _arrays(*edges), *_arrays(out, gradient / totals)
+    results = _arrays(*by_inputs)
+    thread_map(lambda chunk: kernel.backward(*inputs, chunk, *results), range(nodes.shape[2] // LANES))
+    return by_inputs
+
+
+_fused = differentiable(_gated_mean, lambda *known: known, last_derivative(_gated_mean_backward))
+
+
+def _arrays(*parts: Tensor) -> tuple[np.ndarray, ...]:
+    return tuple(part.detach().contiguous().numpy() for part in parts)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -17,20 +17,16 @@ from torch import Tensor
 from pcloud.errors import InputError, check_count
 from pcloud.ops.batch import real_rows
 from pcloud.ops.kernels.adjacency import symmetrise
+from pcloud.ops.operators import is_traced
+from pcloud.ops.structures import Padded, assemble, pytree
 
 WEIGHT_FLOOR = 1e-5  # a fading weight below this is a tie that rounding has split
 
 
-class Graph(ABC):
+class Graph(Padded, ABC):
     """A graph, or a batch of graphs. Make one with `knn_graph` or `Graph.from_edges`."""
 
-    counts: list[int]  # nodes in each graph, without padding
     weights: Tensor
-
-    @property
-    @abstractmethod
-    def shape(self) -> tuple[int, ...]:
-        """The shape of one value per node: (N,), or (B, N) for a batch."""
 
     @abstractmethod
     def edges(self, item: int = 0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -39,6 +35,11 @@ class Graph(ABC):
     @abstractmethod
     def links(self) -> tuple[Tensor, Tensor, Tensor]:
         """The same of all graphs, on their device, with the nodes numbered one graph after another."""
+
+    def operands(self) -> list[Tensor]:
+        """The graph as an argument of an operator. `graph_of` is the inverse."""
+        sources, targets, weights = self.links()
+        return [sources, targets, weights.detach(), self.lengths, self.extent]
 
     def real(self) -> Bool[Tensor, "batch n"]:
         """False on padding."""
@@ -88,6 +89,7 @@ class Graph(ABC):
         return graph if batch is None else GraphBatch.of(*graph.links(), graph_sizes(batch, count))
 
 
+@pytree("indices", "distances", "weights", "lengths", "extent")
 @dataclass(eq=False)
 class KnnGraph(Graph):
     """Each point's k nearest others, nearest first."""
@@ -95,11 +97,14 @@ class KnnGraph(Graph):
     indices: Int[Tensor, "*batch n k"]
     distances: Float[Tensor, "*batch n k"]
     weights: Float[Tensor, "*batch n k"]
-    counts: list[int]
+    counts: list[int] = field()
 
     @property
     def shape(self) -> tuple[int, ...]:
         return tuple(self.indices.shape[:-1])
+
+    def operands(self) -> list[Tensor]:
+        return [self.indices, self.weights.detach(), self.lengths, self.extent]
 
     def edges(self, item: int = 0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         count = self.counts[item]
@@ -117,13 +122,14 @@ class KnnGraph(Graph):
         return sources, targets.flatten(), self.weights.reshape(shape)[real].flatten()
 
 
+@pytree("edge_index", "weights", "lengths", "extent")
 @dataclass(eq=False)
 class EdgeGraph(Graph):
     """One graph given as a list of edges."""
 
     edge_index: Int[Tensor, "2 edges"]
     weights: Float[Tensor, " edges"]
-    counts: list[int]
+    counts: list[int] = field()
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -137,6 +143,7 @@ class EdgeGraph(Graph):
         return self.edge_index[0], self.edge_index[1], self.weights
 
 
+@pytree("sources", "targets", "weights", "lengths", "extent")
 @dataclass(eq=False)
 class GraphBatch(Graph):
     """Graphs whose nodes one list of edges numbers one after another."""
@@ -144,11 +151,13 @@ class GraphBatch(Graph):
     sources: Int[Tensor, " edges"]
     targets: Int[Tensor, " edges"]
     weights: Float[Tensor, " edges"]
-    counts: list[int]
+    counts: list[int] = field()
 
     @staticmethod
     def of(sources: Tensor, targets: Tensor, weights: Tensor, sizes: Sequence[int]) -> GraphBatch:
         """Refuses an edge between two graphs."""
+        if is_traced():
+            return GraphBatch(sources, targets, weights, list(sizes))
         graphs = torch.repeat_interleave(sources.new_tensor(sizes), output_size=sum(sizes))
         if (crossing := graphs[sources] != graphs[targets]).any():
             first, second = sorted(int(graphs[ends[crossing][0]]) for ends in (sources, targets))
@@ -174,6 +183,17 @@ class GraphBatch(Graph):
 
     def links(self) -> tuple[Tensor, Tensor, Tensor]:
         return self.sources, self.targets, self.weights
+
+
+def graph_of(operands: Sequence[Tensor]) -> Graph:
+    """What `Graph.operands` stands for, as far as edges and weights go."""
+    *ends, weights, lengths, extent = operands
+    sizes = {"weights": weights, "lengths": lengths, "extent": extent}
+    if len(ends) == 1:
+        return assemble(KnnGraph, indices=ends[0], **sizes)
+    if extent.ndim == 2:
+        return assemble(EdgeGraph, edge_index=torch.stack(ends), **sizes)
+    return assemble(GraphBatch, sources=ends[0], targets=ends[1], **sizes)
 
 
 def as_numbers(name: str, values: Any) -> Tensor:

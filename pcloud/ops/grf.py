@@ -1,24 +1,18 @@
 """Linear attention under a mask of graph random features (arXiv 2410.03462)."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import torch
 from einops import rearrange
 from jaxtyping import Float
 from torch import Tensor
-from torch.autograd.function import once_differentiable
+from torch.nn.functional import pad
 
 from pcloud.errors import InputError
-from pcloud.ops.device.walks import Product
-from pcloud.ops.grf_mask import Pattern
-from pcloud.ops.kernels import grf as kernel
-from pcloud.ops.kernels.rows import as_rows
-from pcloud.ops.kernels.threads import spans, thread_map
+from pcloud.ops.grf_host import FLOOR, attend_fused
+from pcloud.ops.operators import is_traced
 from pcloud.ops.top_keys import check_heads, working_precision
-from pcloud.ops.walks import NEGATIVE, HostWalks, Walks
-
-FLOOR = 1e-20  # a denominator this small counts as zero; its inverse is still far from overflow
+from pcloud.ops.walks import NEGATIVE, SampledWalks, Walks
 
 
 def grf_attention(
@@ -35,28 +29,29 @@ def grf_attention(
 
     Sums are in float32 or float64, under autocast too; the result has the type of `v`. A query whose
     denominator is zero gets zero and passes no gradient. So does padding, which may hold anything.
-    Memory is linear in the entries of the mask. There are no second derivatives.
+    Time and memory are linear in the walks' steps, at hubs too. There are no second derivatives.
 
     Raises:
         InputError: the shapes do not fit each other or the walks, or, on a CPU, an input is negative.
     """
     _check(q, k, v, walks)
+    assert isinstance(walks, SampledWalks)
     precision = working_precision(q, k, v)
     batch, heads = q.shape[:2]
-    f = torch.as_tensor(f, dtype=precision, device=walks.device)
-    if f.ndim == 2 and len(f) not in (1, heads):
+    f = torch.as_tensor(f, dtype=precision, device=q.device)
+    if f.ndim == 2 and f.shape[0] not in (1, heads):
         raise InputError(f"f has {len(f)} rows, but there are {heads} heads")
     with torch.autocast(q.device.type, enabled=False):
-        mask = walks.pattern.values(*walks.coefficients(f))
+        coefficients = list(walks.coefficients(f))
         parts = [part.to(precision) for part in (q, k, v)]
-        attend: Callable[..., Tensor] = (
-            _Fused.apply if q.is_cpu and isinstance(walks, HostWalks) else attend_by_gathering
-        )
-        if batch == len(walks.counts):
-            return attend(*parts, mask, walks.pattern).to(v.dtype)
-        as_heads = (part.flatten(0, 1)[None] for part in parts)
-        mask = mask if len(mask) == 1 else mask.repeat(batch, 1)
-        return attend(*as_heads, mask, walks.pattern).reshape(v.shape).to(v.dtype)
+        if walks.lengths.shape[0] == 1:  # the batch becomes more heads
+            parts = [part.flatten(0, 1)[None] for part in parts]
+            coefficients = [rows if rows.shape[0] == 1 else rows.repeat(batch, 1) for rows in coefficients]
+        if q.is_cpu and walks.rows.is_cpu:
+            mixed = attend_fused(*parts, *coefficients, walks.operands())
+        else:
+            mixed = attend_by_gathering(*parts, *coefficients, walks)  # type: ignore[call-arg]
+        return mixed.reshape(v.shape).to(v.dtype)
 
 
 def _check(q: Tensor, k: Tensor, v: Tensor, walks: Walks) -> None:
@@ -67,66 +62,26 @@ def _check(q: Tensor, k: Tensor, v: Tensor, walks: Walks) -> None:
         raise InputError(f"{shapes} must agree in all but the width of v, and not be empty")
     if not q.device == k.device == v.device:
         raise InputError(f"q, k and v must be on one device, not {q.device}, {k.device} and {v.device}")
-    if not isinstance(walks, Walks):
+    if not isinstance(walks, SampledWalks):
         raise InputError(f"walks must come from sample_walks, not {type(walks).__name__}")
-    if q.shape[2] != walks.shape[-1] or len(walks.counts) not in (1, len(q)):
+    graphs = walks.lengths.shape[0]
+    if q.shape[2] != walks.extent.shape[-2] or (graphs != 1 and graphs != q.shape[0]):
         raise InputError(f"the walks are of {walks.shape} nodes, which does not fit q {tuple(q.shape)}")
     for name, part in {"q": q.detach(), "k": k.detach()}.items():
-        if part.is_cpu and not part.amin() >= NEGATIVE:  # other devices are not made to wait
+        if (
+            part.is_cpu and not is_traced() and not part.amin() >= NEGATIVE
+        ):  # other devices are not made to wait
             real = torch.arange(q.shape[2]) < torch.tensor(walks.counts)[:, None, None]
             if ((part < NEGATIVE).any(-1) & real).any():
                 raise InputError(f"{name} must hold features that are not negative, such as {name}.relu()")
 
 
-def attend_by_gathering(q: Tensor, k: Tensor, v: Tensor, mask: Tensor, pattern: Pattern | Product) -> Tensor:
-    """`grf_attention` of checked tensors and the mask's values on any device."""
-    pairs, rows, nodes = pattern.pairs(q.device)
-    queries, keys, values = (rearrange(part, "b h n d -> h (b n) d") for part in (q, k, v))
-    shares = mask.to(q.device) * pairs.dots(queries[:, rows], keys)
-    totals = pairs.totals(shares, keys.shape[1])
-    mixed = (pairs.sums(shares, values) / totals.clamp(min=FLOOR)).masked_fill(totals <= FLOOR, 0)[:, nodes]
-    return rearrange(mixed, "h (b n) d -> b h n d", b=len(q))
-
-
-class _Fused(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, q: Tensor, k: Tensor, v: Tensor, mask: Tensor, pattern: Pattern) -> Tensor:
-        q = q.contiguous()
-        k = k.contiguous()
-        v = v.contiguous()
-        context.pattern = pattern
-        out = torch.empty_like(v)
-        context.save_for_backward(q, k, v, mask)
-        rest = mask.detach().numpy(), _rows(q, k, v), FLOOR, *_rows(out)
-        _run(kernel.forward, (pattern.starts, pattern.columns), pattern, q, *rest)
-        return out
-
-    @staticmethod
-    @once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        q, k, v, mask = context.saved_tensors
-        pattern = context.pattern
-        by_out = gradient.contiguous()
-        by_q, by_k, by_v = map(torch.empty_like, (q, k, v))
-        by_mask = mask.new_empty(q.shape[1], mask.shape[1])
-        notes = mask.new_empty(*by_mask.shape, 2).numpy()
-        rest = mask.detach().numpy(), _rows(q, k, v, by_out), FLOOR, (*_rows(by_q), by_mask.numpy(), notes)
-        _run(kernel.backward_rows, (pattern.starts, pattern.columns), pattern, q, *rest)
-        _run(
-            kernel.backward_columns, pattern.transpose, pattern, q, notes, _rows(q, by_out), _rows(by_k, by_v)
-        )
-        return by_q, by_k, by_v, by_mask.sum_to_size(mask.shape), None
-
-
-def _run(
-    function: Callable[..., None], lists: kernel.Arrays, pattern: Pattern, q: Tensor, *rest: Any
-) -> None:
-    layout = pattern.rows, q.shape[2], q.shape[1]
-    thread_map(
-        lambda span: function(lists, layout, *rest, span.start, span.stop),
-        spans(len(pattern.rows), 1 + 2048 // q.shape[1]),
-    )
-
-
-def _rows(*parts: Tensor) -> kernel.Arrays:
-    return tuple(as_rows(part.detach().numpy()) for part in parts)
+def attend_by_gathering(
+    q: Tensor, k: Tensor, v: Tensor, of_queries: Tensor, of_keys: Tensor, walks: SampledWalks
+) -> Tensor:
+    """`grf_attention` of checked tensors and `walks.coefficients(f)` on any device."""
+    parts = (rearrange(part, "b h n d -> h (b n) d") for part in (q, k, pad(v, (0, 1), value=1.0)))
+    sums = walks.product(q.device).sums((walks.queries.phi(of_queries), walks.keys.phi(of_keys)), *parts)
+    totals = sums[..., -1:]
+    mixed = (sums[..., :-1] / totals.clamp(min=FLOOR)).masked_fill(totals <= FLOOR, 0)
+    return rearrange(mixed, "h (b n) d -> b h n d", b=q.shape[0])

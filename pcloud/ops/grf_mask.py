@@ -1,52 +1,92 @@
-"""The GRF mask in compressed rows: a pattern that the walks fix, and values that depend on f."""
+"""The GRF mask on the host, in compressed rows: a pattern that the walks fix, and values that depend on f."""
 
 from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
-from jaxtyping import Float
 from torch import Tensor
-from torch.autograd.function import once_differentiable
+from torch.utils.weak import WeakTensorKeyDictionary
 
 from pcloud.errors import InputError
 from pcloud.ops.kernels import grf_mask as kernel
+from pcloud.ops.kernels.hubs import Visitors
 from pcloud.ops.kernels.threads import thread_map
-from pcloud.ops.pairs import Pairs
+from pcloud.ops.visits import CROWD, Visits, is_crowded, split_walks
 
 MOST_ENTRIES = 2**31 - 1  # the kernels number them in 32 bits
 PARTS = 4  # of the rows, whatever the threads, so that the gradient of f is always summed in one order
 FEWEST_ROWS = 2048  # in a part
 
+_FOUND = WeakTensorKeyDictionary()  # layers share a pattern, for as long as its walks live
 
-class Visits(NamedTuple):
-    """One set of walks: an estimate of Phi, kept by step so that any f can be applied.
+Phi = tuple[np.ndarray, np.ndarray]  # the values of the queries' entries and of the keys'
 
-    Nodes are numbered as in `Walks.rows`. A hub is a node in its role as a place that walkers visit.
-    """
 
-    starts: np.ndarray  # node i has the entries `starts[i] : starts[i + 1]`
-    hubs: np.ndarray  # each entry's hub
-    loads: np.ndarray  # (steps + 1, at least the entries)
+class Side(NamedTuple):
+    """`Visits` as the kernels read them."""
 
-    def phi(self, f: Tensor) -> np.ndarray:
-        """Each entry's value for the (steps + 1,) coefficients `f`."""
-        return kernel.weigh(self.loads, len(self.hubs), f.detach().contiguous().numpy())
+    starts: np.ndarray
+    hubs: np.ndarray
+    loads: np.ndarray
+
+    @staticmethod
+    def of(visits: Visits) -> "Side":
+        """Without a copy."""
+        return Side(
+            _unsigned(visits.starts), _unsigned(visits.hubs), visits.loads.detach().contiguous().numpy()
+        )
+
+
+class ByHub(NamedTuple):
+    """A side's entries, listed by their hubs."""
+
+    starts: np.ndarray
+    rows: np.ndarray  # of the flattened batch
+    entries: np.ndarray
+
+    def emptied(self, hubs: np.ndarray) -> "ByHub":
+        """Without the visitors of the hubs that a mask marks."""
+        sizes = np.diff(self.starts)
+        kept = np.repeat(~hubs, sizes)
+        return ByHub(
+            np.append(0, (sizes * ~hubs).cumsum()).astype(np.uint32), self.rows[kept], self.entries[kept]
+        )
+
+    def only(self, hubs: np.ndarray) -> "ByHub":
+        """The lists of the hubs that a mask marks."""
+        starts, rows, entries = self.emptied(~hubs)
+        return ByHub(starts[np.append(hubs, True)].astype(np.int64), rows.astype(np.int64), entries)
+
+    def weighed(self, phi: np.ndarray) -> Visitors:
+        """With their values in `phi`."""
+        return self.starts, self.rows, phi.take(self.entries)
 
 
 class Pattern:
-    """Node i of `Walks.rows` attends to the rows `columns[starts[i] : starts[i + 1]]` of the flat batch."""
+    """Node i attends to the rows `columns[starts[i] : starts[i + 1]]` of the flat batch, and via `crowds`.
 
-    def __init__(self, rows: np.ndarray, queries: Visits, keys: Visits) -> None:
-        self.rows = rows
-        self.queries = queries
-        self.keys = keys
-        hub_starts, visitors, self.key_entries = kernel.transpose(keys.starts, keys.hubs, rows)
-        self.links = queries.starts, queries.hubs, hub_starts, visitors
+    Attributes:
+        rows: each node's own row.
+        crowds: the queries and the keys that visit crowded hubs, or None.
+    """
+
+    def __init__(self, rows: Tensor, queries: Visits, keys: Visits) -> None:
+        self.rows = _unsigned(rows)
+        self.sides = Side.of(queries), Side.of(keys)
+        self.crowds: tuple[ByHub, ByHub] | None = None
+        visitors = self._by_hub(1)
+        sizes = np.diff(visitors.starts).astype(np.int64)
+        if sizes.max() > CROWD:
+            crowded = is_crowded(np.bincount(self.sides[0].hubs, minlength=len(sizes)), sizes)
+            if crowded.any():
+                self.crowds = self._by_hub(0).only(crowded), visitors.only(crowded)
+                visitors = visitors.emptied(crowded)
+        self._key_entries = visitors.entries
+        self._links = *self.sides[0][:2], visitors.starts, visitors.rows
         parts = min(PARTS, 1 + len(rows) // FEWEST_ROWS)
-        self.parts = list(pairwise(len(rows) * part // parts for part in range(parts + 1)))
-        found = thread_map(lambda part: kernel.pattern(self.links, *part), self.parts)
+        self._parts = list(pairwise(len(rows) * part // parts for part in range(parts + 1)))
+        found = thread_map(lambda part: kernel.pattern(self._links, *part), self._parts)
         lengths, self.columns = map(np.concatenate, zip(*found, strict=True))
         if len(self.columns) > MOST_ENTRIES:
             raise InputError(
@@ -55,55 +95,51 @@ class Pattern:
         self.starts = np.zeros(len(rows) + 1, np.uint32)
         np.cumsum(lengths, out=self.starts[1:])
 
-    @cached_property
-    def nodes(self) -> np.ndarray:
-        """The inverse of `rows`."""
-        nodes = np.empty_like(self.rows)
-        nodes[self.rows] = np.arange(len(nodes))
-        return nodes
+    @staticmethod
+    def of(walks: list[Tensor]) -> "Pattern":
+        """That of `Walks.operands`, found on first use."""
+        if walks[0] not in _FOUND:
+            _FOUND[walks[0]] = Pattern(*split_walks(walks))
+        return _FOUND[walks[0]]
+
+    def _by_hub(self, side: int) -> ByHub:
+        return ByHub(*kernel.transpose(*self.sides[side][:2], self.rows))
 
     @cached_property
     def transpose(self) -> kernel.Arrays:
         """For backward passes: each key's start, and the rows and entries of the queries that see it."""
-        return kernel.transpose(self.starts, self.nodes.take(self.columns), self.rows)
+        nodes = np.empty_like(self.rows)
+        nodes[self.rows] = np.arange(len(nodes))
+        return kernel.transpose(self.starts, nodes.take(self.columns), self.rows)
 
-    def pairs(self, device: torch.device) -> tuple[Pairs, Tensor, Tensor]:
-        """The entries on `device`, with `rows` and `nodes`."""
-        arrays = self.starts, self.columns, self.rows, self.nodes
-        starts, columns, rows, nodes = (torch.from_numpy(part.view(np.int32)).to(device) for part in arrays)
-        return Pairs.of(starts, columns), rows.long(), nodes.long()
+    def phi(self, of_queries: Tensor, of_keys: Tensor) -> list[Phi]:
+        """For each row of `Walks.coefficients(f)`."""
+        ours, theirs = (
+            [kernel.weigh(side.loads, len(side.hubs), row) for row in f.detach().contiguous().numpy()]
+            for side, f in zip(self.sides, (of_queries, of_keys), strict=True)
+        )
+        return list(zip(ours, theirs, strict=True))
 
-    def values(self, of_queries: Tensor, of_keys: Tensor) -> Float[Tensor, "heads entries"]:
-        """The mask for each row of `Walks.coefficients(f)`, with a gradient."""
-        return _Values.apply(of_queries, of_keys, self)
-
-
-class _Values(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, of_queries: Tensor, of_keys: Tensor, pattern: Pattern) -> Tensor:
-        context.pattern = pattern
-        context.products = []
-        mask = of_queries.new_empty(len(of_queries), len(pattern.columns))
-        for ours, theirs, out in zip(of_queries, of_keys, mask.numpy(), strict=True):
-            phi = pattern.queries.phi(ours), pattern.keys.phi(theirs).take(pattern.key_entries)
-            context.products.append((pattern.links, (pattern.starts, pattern.columns), phi))
-            thread_map(partial(_on_part, kernel.multiply, context.products[-1], (out,)), pattern.parts)
+    def values(self, phis: list[Phi]) -> np.ndarray:
+        """The (len(phis), entries) mask."""
+        mask = np.empty((len(phis), len(self.columns)), phis[0][0].dtype)
+        for phi, out in zip(phis, mask, strict=True):
+            self._on_parts(kernel.multiply, phi, out)
         return mask
 
-    @staticmethod
-    @once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
-        pattern = context.pattern
-        by_queries = []
-        by_keys = []
-        for product, by_mask in zip(context.products, gradient.contiguous().numpy(), strict=True):
-            by_ours, by_theirs = map(np.empty_like, product[2])
-            work = partial(_on_part, kernel.multiply_backward, product, (by_mask, by_ours))
-            by_theirs[pattern.key_entries] = sum(thread_map(work, pattern.parts))
-            by_queries.append(kernel.weigh_backward(pattern.queries.loads, by_ours))
-            by_keys.append(kernel.weigh_backward(pattern.keys.loads, by_theirs))
-        return torch.from_numpy(np.stack(by_queries)), torch.from_numpy(np.stack(by_keys)), None
+    def values_backward(self, phi: Phi, by_mask: np.ndarray) -> Phi:
+        """The gradient of one row of `values`."""
+        by_ours, by_theirs = map(np.zeros_like, phi)
+        by_theirs[self._key_entries] = sum(self._on_parts(kernel.multiply_backward, phi, by_mask, by_ours))
+        return by_ours, by_theirs
+
+    def _on_parts(self, function: Any, phi: Phi, *arrays: np.ndarray) -> list[Any]:
+        work = partial(
+            function, self._links, (self.starts, self.columns), (phi[0], phi[1].take(self._key_entries))
+        )
+        return thread_map(lambda part: work(*part, *arrays), self._parts)
 
 
-def _on_part(function: Any, product: tuple, arrays: kernel.Arrays, part: tuple[int, int]) -> Any:
-    return function(*product, *part, *arrays)
+def _unsigned(indices: Tensor) -> np.ndarray:
+    """Detached, so that the array does not keep the tensor, and with it its own pattern, alive."""
+    return indices.detach().int().contiguous().numpy().view(np.uint32)

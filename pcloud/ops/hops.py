@@ -1,6 +1,6 @@
 """Distances on a graph in hops: of all pairs, or only which pairs lie within a window."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import torch
@@ -12,24 +12,27 @@ from pcloud.errors import InputError, check_count
 from pcloud.ops import device
 from pcloud.ops.device.hops import windows
 from pcloud.ops.device.lists import Adjacency
-from pcloud.ops.graph import Graph
+from pcloud.ops.graph import Graph, graph_of
 from pcloud.ops.kernels import hops as kernel
 from pcloud.ops.kernels.adjacency import symmetrise
 from pcloud.ops.kernels.threads import spans, thread_map
+from pcloud.ops.operators import free_size, is_traced, operator
+from pcloud.ops.structures import Padded, assemble, pytree
 
 MOST_PAIRS = 2**30  # 4 GB
 ROOTS = 2048  # fewer are not worth another thread
 
 
+@pytree("starts", "members", "lengths", "extent")
 @dataclass(eq=False)
-class HopWindows:
+class HopWindows(Padded):
     """Node i sees `members[starts[i] : starts[i + 1]]`, nearest first, starting with itself.
 
     The nodes of a batch are numbered one graph after another, without padding. They stay where the graph was.
     """
 
-    shape: tuple[int, ...]  # the graph's: (N,) or (B, N)
-    counts: list[int]  # nodes in each graph, without padding
+    shape: tuple[int, ...] = field()
+    counts: list[int] = field()
     starts: Int[Tensor, " nodes+1"]
     members: Int[Tensor, " pairs"]
 
@@ -59,6 +62,24 @@ def hop_windows(graph: Graph, hops: int) -> HopWindows:
     """
     _check_graph(graph)
     check_count("hops", hops, least=0)
+    starts, members = _hop_windows(graph.operands(), int(hops)) if is_traced() else _search(graph, hops)
+    return assemble(HopWindows, starts=starts, members=members, lengths=graph.lengths, extent=graph.extent)
+
+
+def _fake_windows(graph: list[Tensor], hops: int) -> tuple[Tensor, Tensor]:
+    members = torch.int64 if device.serves(graph[0]) else torch.int32
+    place = graph[0].device if device.serves(graph[0]) else "cpu"
+    return torch.empty(free_size(), dtype=torch.int64, device=place), torch.empty(
+        free_size(), dtype=members, device=place
+    )
+
+
+@operator(_fake_windows, anywhere=True, float32=False)
+def _hop_windows(graph: list[Tensor], hops: int) -> tuple[Tensor, Tensor]:
+    return _search(graph_of(graph), hops)
+
+
+def _search(graph: Graph, hops: int) -> tuple[Tensor, Tensor]:
     nodes = sum(graph.counts)
     found = (_on_device if device.serves(graph.weights) else _on_host)(graph, nodes, min(int(hops), nodes))
     if found is None:
@@ -66,7 +87,7 @@ def hop_windows(graph: Graph, hops: int) -> HopWindows:
             f"windows of {hops} hops on these {nodes:,} nodes hold over {MOST_PAIRS:,} pairs; "
             "use fewer hops, or a global kind of attention"
         )
-    return HopWindows(graph.shape, list(graph.counts), *found)
+    return found
 
 
 def _on_device(graph: Graph, nodes: int, hops: int) -> tuple[Tensor, Tensor] | None:

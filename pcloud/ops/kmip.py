@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from jaxtyping import Bool, Float
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 from torch.nn.functional import pad
 
 from pcloud.errors import InputError
@@ -15,15 +14,17 @@ from pcloud.ops.batch import Lengths
 from pcloud.ops.kernels import kmip as kernel
 from pcloud.ops.kernels.lanes import LANES
 from pcloud.ops.kernels.threads import spans, thread_map
+from pcloud.ops.operators import differentiable, last_derivative, operator
 from pcloud.ops.pairs import Pairs
 from pcloud.ops.top_keys import (
     ROWS,
     check_heads,
     check_search,
+    empty_top_keys,
     flat_heads,
     head_ranges,
+    search,
     search_on_cpu,
-    search_on_device,
     working_precision,
 )
 
@@ -60,17 +61,19 @@ def kmip_attention(
     scale = q.shape[-1] ** -0.5 if scale is None else float(scale)
     if not 0 < scale < math.inf:
         raise InputError(f"scale must be positive and finite, not {scale}")
-    attend = _Fused.apply if q.is_cpu else attend_by_gathering
-    return attend(q, k, v, top_k, real, scale)
+    if not q.is_cpu:
+        return attend_by_gathering(q, k, v, top_k, real, scale)
+    precision = working_precision(q, k, v)
+    return _attend(q.to(precision), k.to(precision), v.to(precision), int(top_k), real, scale)[0].to(v.dtype)
 
 
 def attend_by_gathering(q: Tensor, k: Tensor, v: Tensor, top_k: int, real: Tensor, scale: float) -> Tensor:
     """`kmip_attention` of checked tensors on any device."""
     queries, keys, values = (part.to(working_precision(q, k, v)) for part in (q, k, v))
-    indices, found = search_on_device(queries.detach(), keys.detach(), top_k, real)
+    indices, found = search(queries, keys, top_k, real)
     empty = indices < 0
     broken = found[..., :1].isnan()
-    starts = k.shape[2] * torch.arange(k.shape[:2].numel(), device=k.device).view(*k.shape[:2], 1, 1)
+    starts = k.shape[2] * torch.arange(k.shape[0] * k.shape[1], device=k.device).view(*k.shape[:2], 1, 1)
     # Empty slots repeat the best key and broken queries become zero, so that no NaN meets a zero weight.
     rows = starts + indices.where(~empty, indices[..., :1])
     pairs = Pairs.of(torch.arange(0, rows.numel() + 1, rows.shape[3], device=k.device), rows.flatten())
@@ -85,52 +88,54 @@ def attend_by_gathering(q: Tensor, k: Tensor, v: Tensor, top_k: int, real: Tenso
     return mixed.masked_fill(broken, torch.nan).to(v.dtype)
 
 
-class _Fused(torch.autograd.Function):
-    @staticmethod
-    def forward(
-        context: Any, q: Tensor, k: Tensor, v: Tensor, top_k: int, real: Tensor, scale: float
-    ) -> Tensor:
-        precision = working_precision(q, k, v)
-        indices, weights = search_on_cpu(q.to(precision), k.to(precision), top_k, real)
-        values = _padded(v, precision)
-        out = weights.new_empty(*q.shape[:3], values.shape[-1])
-        arguments = (flat_heads(indices), flat_heads(weights), values, scale, flat_heads(out))
-        thread_map(
-            lambda span: kernel.forward(*arguments, span.start, span.stop),
-            spans(q.shape[:3].numel(), ROWS),
-        )
-        context.save_for_backward(q, k, v, indices, weights)
-        context.scale = scale
-        return _like(v, out)
-
-    @staticmethod
-    @once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        *parts, indices, weights = context.saved_tensors
-        inputs = tuple(_padded(part, weights.dtype) for part in parts)
-        by_out = _padded(gradient, weights.dtype)
-        sums = [weights.new_zeros(*weights.shape[:2], *part.shape[1:]) for part in inputs]
-        arguments = (
-            flat_heads(indices),
-            flat_heads(weights),
-            inputs,
-            context.scale,
-            by_out,
-            tuple(map(flat_heads, sums)),
-        )
-        # One thread has a whole head, so that the sums do not depend on the number of threads.
-        thread_map(lambda heads: kernel.backward(*arguments, *heads), head_ranges(by_out))
-        return *map(_like, parts, sums), None, None, None
+def _results(q: Tensor, k: Tensor, v: Tensor, top_k: int, *_: Any) -> tuple[Tensor, ...]:
+    return v.new_empty(*q.shape[:3], v.shape[3]), *empty_top_keys(q, k, top_k)
 
 
-def _padded(part: Tensor, precision: torch.dtype) -> np.ndarray:
+@operator(_results)
+def _kmip_attention(
+    q: Tensor, k: Tensor, v: Tensor, top_k: int, real: Tensor, scale: float
+) -> tuple[Tensor, Tensor, Tensor]:
+    indices, weights = search_on_cpu(q, k, top_k, real)
+    values = _padded(v)
+    out = weights.new_empty(*q.shape[:3], values.shape[-1])
+    arguments = (flat_heads(indices), flat_heads(weights), values, scale, flat_heads(out))
+    thread_map(
+        lambda span: kernel.forward(*arguments, span.start, span.stop), spans(q.shape[:3].numel(), ROWS)
+    )
+    return _like(v, out), indices, weights
+
+
+@operator(lambda gradient, *known: tuple(part.new_empty(part.shape) for part in known[:3]))
+def _kmip_attention_backward(
+    gradient: Tensor, q: Tensor, k: Tensor, v: Tensor, indices: Tensor, weights: Tensor, scale: float
+) -> tuple[Tensor, Tensor, Tensor]:
+    inputs = _padded(q), _padded(k), _padded(v)
+    by_out = _padded(gradient)
+    by_q, by_k, by_v = sums = [weights.new_zeros(*weights.shape[:2], *part.shape[1:]) for part in inputs]
+    arguments = flat_heads(indices), flat_heads(weights), inputs, scale, by_out, tuple(map(flat_heads, sums))
+    # One thread has a whole head, so that the sums do not depend on the number of threads.
+    thread_map(lambda heads: kernel.backward(*arguments, *heads), head_ranges(by_out))
+    return _like(q, by_q), _like(k, by_k), _like(v, by_v)
+
+
+_attend = differentiable(
+    _kmip_attention,
+    lambda q, k, v, top_k, real, scale, out, indices, weights: (q, k, v, indices, weights, scale),
+    last_derivative(_kmip_attention_backward),
+)
+
+
+def _padded(part: Tensor) -> np.ndarray:
     spare = -part.shape[-1] % LANES
-    return flat_heads((pad(part, (0, spare)) if spare else part).to(precision))
+    return flat_heads(pad(part, (0, spare)) if spare else part)
 
 
 def _like(part: Tensor, padded: Tensor) -> Tensor:
     """Undo `_padded`. The result is never a view, which autograd would not let a caller change in place."""
     width = part.shape[-1]
     return (
-        padded.to(part.dtype) if width == padded.shape[-1] else padded[..., :width].to(part.dtype, copy=True)
+        padded
+        if width == padded.shape[-1]
+        else padded[..., :width].clone(memory_format=torch.contiguous_format)
     )

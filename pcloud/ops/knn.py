@@ -1,6 +1,6 @@
 """Exact k nearest neighbours, with weights that fade out at the rim of each neighbourhood."""
 
-from typing import Literal, NamedTuple, get_args
+from typing import Literal, NamedTuple, cast, get_args
 
 import numpy as np
 import torch
@@ -9,11 +9,21 @@ from torch import Tensor
 
 from pcloud.errors import InputError, check_choice, check_count
 from pcloud.ops import device, faiss_search
-from pcloud.ops.batch import LARGEST_COORDINATE, Clouds, Lengths, cloud_sizes, real_rows, split_clouds
+from pcloud.ops.batch import (
+    LARGEST_COORDINATE,
+    Clouds,
+    Lengths,
+    check_points,
+    cloud_sizes,
+    real_rows,
+    split_clouds,
+)
 from pcloud.ops.device.neighbours import nearest_others
 from pcloud.ops.graph import WEIGHT_FLOOR, KnnGraph
 from pcloud.ops.kernels import kdtree
 from pcloud.ops.kernels.threads import spans, thread_map
+from pcloud.ops.operators import is_traced, operator
+from pcloud.ops.structures import assemble
 
 Backend = Literal["auto", "kdtree", "faiss"]
 Weighting = Literal["fading", "binary"]
@@ -50,8 +60,32 @@ def knn_graph(
     Raises:
         InputError: a coordinate is not finite.
     """
+    if not is_traced():
+        counts = cloud_sizes(points, lengths)
+        return KnnGraph(*_neighbours(points, counts, None, k, backend, weighting), counts=counts)
+    check_points(points)
+    if lengths is None:
+        lengths = torch.full(points.shape[:-2], points.shape[-2])
+    lengths = torch.as_tensor(lengths, device="cpu").reshape(-1)
+    indices, distances, weights = _knn(points.detach(), lengths, k, backend, weighting)
+    extent = torch.empty(*points.shape[:-1], 0)
+    return assemble(
+        KnnGraph, indices=indices, distances=distances, weights=weights, lengths=lengths, extent=extent
+    )
+
+
+def _fake_neighbours(points: Tensor, lengths: Tensor, k: int, *_: str) -> tuple[Tensor, ...]:
+    shape = *points.shape[:-1], torch.sym_min(k, points.shape[-2] - 1)
+    precision = torch.promote_types(points.dtype, torch.float32)
+    return tuple(points.new_empty(shape, dtype=dtype) for dtype in (torch.int64, precision, precision))
+
+
+@operator(_fake_neighbours, anywhere=True)
+def _knn(
+    points: Tensor, lengths: Tensor, k: int, backend: str, weighting: str
+) -> tuple[Tensor, Tensor, Tensor]:
     counts = cloud_sizes(points, lengths)
-    return KnnGraph(*_neighbours(points, counts, None, k, backend, weighting), counts=counts)
+    return _neighbours(points, counts, None, k, cast(Backend, backend), cast(Weighting, weighting))
 
 
 def nearest_neighbours(

@@ -1,14 +1,14 @@
 """The two passes that k-MIP, GRF and hop windows share off the CPU: scores of pairs, and sums over them."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 from torch.nn.functional import embedding_bag
 
 from pcloud.ops.kernels import gpu
+from pcloud.ops.operators import differentiable, is_traced, last_derivative, operator
 
 
 class Pairs(NamedTuple):
@@ -25,20 +25,25 @@ class Pairs(NamedTuple):
     def of(starts: Tensor, columns: Tensor) -> "Pairs":
         """From compressed rows."""
         starts = starts.long()
-        return Pairs(starts, torch.repeat_interleave(starts.diff(), output_size=len(columns)), columns.long())
+        return Pairs(
+            starts, torch.repeat_interleave(starts.diff(), output_size=columns.shape[0]), columns.long()
+        )
 
     def dots(
         self, q: Float[Tensor, "heads rows width"], k: Float[Tensor, "heads columns width"]
     ) -> Float[Tensor, "heads pairs"]:
         """`q_i . k_j` for each pair."""
-        return _Dots.apply(q, k, self) if gpu.serves(q) else (q[:, self.owners] * k[:, self.columns]).sum(-1)
+        return _dots(q, k, *self) if gpu.serves(q) else (q[:, self.owners] * k[:, self.columns]).sum(-1)
 
     def sums(
         self, weights: Float[Tensor, "heads pairs"], v: Float[Tensor, "heads columns channels"]
     ) -> Float[Tensor, "heads rows channels"]:
         """`sum_j w_ij v_j` for each row."""
         if gpu.serves(v):
-            return _Sums.apply(weights, v, self)
+            return _sums(weights, v, *self)
+        if is_traced():
+            zeros = v.new_zeros(v.shape[0], self.starts.shape[0] - 1, v.shape[2])
+            return zeros.index_add(1, self.owners, weights[..., None] * v[:, self.columns])
         # An embedding bag sums its rows without first gathering a value for every pair.
         return torch.stack(
             [
@@ -49,41 +54,42 @@ class Pairs(NamedTuple):
 
     def totals(self, weights: Float[Tensor, "heads pairs"], columns: int) -> Float[Tensor, "heads rows 1"]:
         """`sum_j w_ij` for each row, where j is below `columns`."""
-        return self.sums(weights, weights.new_ones(len(weights), columns, 1))
+        return self.sums(weights, weights.new_ones(weights.shape[0], columns, 1))
 
 
-class _Dots(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, q: Tensor, k: Tensor, pairs: Pairs) -> Tensor:
-        from pcloud.ops.kernels.gpu.pairs import dots
+@operator(lambda q, k, starts, owners, columns: q.new_empty(q.shape[0], columns.shape[0]), anywhere=True)
+def _pair_dots(q: Tensor, k: Tensor, starts: Tensor, owners: Tensor, columns: Tensor) -> Tensor:
+    from pcloud.ops.kernels.gpu.pairs import dots
 
-        context.save_for_backward(q, k, *pairs)
-        return dots(q, k, pairs.owners, pairs.columns)
-
-    @staticmethod
-    @once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
-        from pcloud.ops.kernels.gpu.pairs import gather, scatter
-
-        q, k, starts, owners, columns = context.saved_tensors
-        return gather(gradient, k, starts, columns), scatter(gradient, q, owners, columns, k.shape[1]), None
+    return dots(q, k, owners, columns)
 
 
-class _Sums(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, weights: Tensor, v: Tensor, pairs: Pairs) -> Tensor:
-        from pcloud.ops.kernels.gpu.pairs import gather
+@operator(
+    lambda weights, v, starts, *_: v.new_empty(v.shape[0], starts.shape[0] - 1, v.shape[2]), anywhere=True
+)
+def _pair_sums(weights: Tensor, v: Tensor, starts: Tensor, owners: Tensor, columns: Tensor) -> Tensor:
+    from pcloud.ops.kernels.gpu.pairs import gather
 
-        context.save_for_backward(weights, v, pairs.owners, pairs.columns)
-        return gather(weights, v, pairs.starts, pairs.columns)
+    return gather(weights, v, starts, columns)
 
-    @staticmethod
-    @once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor | None, None]:
-        from pcloud.ops.kernels.gpu.pairs import dots, scatter
 
-        weights, v, owners, columns = context.saved_tensors
-        by_v = (
-            scatter(weights, gradient, owners, columns, v.shape[1]) if context.needs_input_grad[1] else None
-        )
-        return dots(gradient, v, owners, columns), by_v, None
+@operator(
+    lambda weights, v, owners, columns, count: v.new_empty(v.shape[0], count, v.shape[2]), anywhere=True
+)
+def _pair_scatter(weights: Tensor, v: Tensor, owners: Tensor, columns: Tensor, count: int) -> Tensor:
+    from pcloud.ops.kernels.gpu.pairs import scatter
+
+    return scatter(weights, v, owners, columns, count)
+
+
+def _dots_backward(gradient: Tensor, q: Tensor, k: Tensor, *pairs: Tensor) -> tuple[Tensor, Tensor]:
+    return _sums(gradient, k, *pairs), _scatter(gradient, q, *pairs[1:], k.shape[1])
+
+
+def _sums_backward(gradient: Tensor, weights: Tensor, v: Tensor, *pairs: Tensor) -> tuple[Tensor, Tensor]:
+    return _dots(gradient, v, *pairs), _scatter(weights, gradient, *pairs[1:], v.shape[1])
+
+
+_scatter = last_derivative(_pair_scatter)
+_dots = differentiable(_pair_dots, lambda *known: known[:-1], _dots_backward)
+_sums = differentiable(_pair_sums, lambda *known: known[:-1], _sums_backward)

@@ -10,6 +10,7 @@ from torch.nn.functional import max_pool2d
 
 from pcloud.errors import InputError
 from pcloud.ops.kernels import groups as kernel
+from pcloud.ops.operators import differentiable, is_traced, last_derivative, operator
 
 
 def max_over_members(
@@ -17,6 +18,8 @@ def max_over_members(
 ) -> Float[Tensor, "*groups channels"]:
     """`features.max(-2).values`, several times faster on a CPU."""
     *groups, members, channels = features.shape
+    if is_traced():
+        return features.max(-2).values
     return _Maximum.apply(features.reshape(-1, members, channels)).view(*groups, channels)
 
 
@@ -45,7 +48,8 @@ def mean_over_groups(
 ) -> Float[Tensor, "count channels"]:
     """The mean over the rows of each of `count` groups; zero for a group without rows."""
     sums = features.new_zeros(count, features.shape[1]).index_add_(0, groups, features)
-    return sums / groups.bincount(minlength=count).clamp(min=1)[:, None]
+    sizes = groups.new_zeros(count).index_add_(0, groups, torch.ones_like(groups))
+    return sums / sizes.clamp(min=1)[:, None]
 
 
 def max_over_groups(
@@ -57,25 +61,37 @@ def max_over_groups(
     if not features.is_cpu:
         out = features.new_full((count, features.shape[1]), -torch.inf)
         return out.scatter_reduce(0, groups[:, None].expand_as(features), features, "amax")
+    precision = torch.promote_types(features.dtype, torch.float32)
+    return _fused(features.to(precision), groups, count)[0].to(features.dtype)
+
+
+def _results(features: Tensor, groups: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    shape = count, features.shape[1]
+    return features.new_full(shape, -torch.inf), features.new_full(shape, -1, dtype=torch.int32)
+
+
+@operator(_results)
+def _max_over_groups(features: Tensor, groups: Tensor, count: int) -> tuple[Tensor, Tensor]:
     if len(groups) and not 0 <= groups.min() <= groups.max() < count:
         raise InputError(f"a group lies outside 0 to {count - 1}")
-    precision = torch.promote_types(features.dtype, torch.float32)
-    return _GroupMaximum.apply(features.to(precision), groups.contiguous(), count).to(features.dtype)
+    results = _results(features, groups, count)
+    kernel.maximum(*(part.detach().contiguous().numpy() for part in (features, groups, *results)))
+    return results
 
 
-class _GroupMaximum(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, features: Tensor, groups: Tensor, count: int) -> Tensor:
-        out = features.new_full((count, features.shape[1]), -torch.inf)
-        winners = torch.full(out.shape, -1, dtype=torch.int32)
-        kernel.maximum(features.detach().contiguous().numpy(), groups.numpy(), out.numpy(), winners.numpy())
-        context.save_for_backward(groups, winners)
-        return out
+def _gradient(gradient: Tensor, groups: Tensor, winners: Tensor) -> Tensor:
+    return gradient.new_empty(groups.shape[0], gradient.shape[1])
 
-    @staticmethod
-    @once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
-        groups, winners = context.saved_tensors
-        out = gradient.new_empty(len(groups), gradient.shape[1])
-        kernel.to_winners(gradient.contiguous().numpy(), groups.numpy(), winners.numpy(), out.numpy())
-        return out, None, None
+
+@operator(_gradient)
+def _max_over_groups_backward(gradient: Tensor, groups: Tensor, winners: Tensor) -> Tensor:
+    out = _gradient(gradient, groups, winners)
+    kernel.to_winners(*(part.detach().contiguous().numpy() for part in (gradient, groups, winners, out)))
+    return out
+
+
+_fused = differentiable(
+    _max_over_groups,
+    lambda features, groups, count, out, winners: (groups, winners),
+    last_derivative(_max_over_groups_backward),
+)

@@ -9,6 +9,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from pcloud.ops.kernels import rotary
+from pcloud.ops.operators import is_traced
 
 
 def rotate_pairs(
@@ -21,12 +22,16 @@ def rotate_pairs(
     precision = torch.promote_types(features.dtype, torch.float32)
     angles, turned = angles.to(precision), 2 * angles.shape[-1]
     whole = turned == features.shape[-1]
-    if whole and features.is_cpu and features.dtype == torch.bfloat16:
-        return _TurnBfloat16.apply(features, angles.expand(*features.shape[:-1], -1))
     pairs = features if whole else features[..., :turned]
-    pairs = pairs.to(precision, memory_format=torch.contiguous_format, copy=True).unflatten(-1, (-1, 2))
-    product = torch.view_as_complex(pairs) * torch.complex(angles.cos(), angles.sin())
-    result = torch.view_as_real(product).flatten(-2).to(features.dtype)
+    if is_traced():  # the compiler fuses these products, and has no code for complex numbers
+        x, y = pairs.to(precision).unflatten(-1, (-1, 2)).unbind(-1)
+        product = torch.stack([x * angles.cos() - y * angles.sin(), x * angles.sin() + y * angles.cos()], -1)
+    elif whole and features.is_cpu and features.dtype == torch.bfloat16:
+        return _TurnBfloat16.apply(features, angles.expand(*features.shape[:-1], -1))
+    else:
+        pairs = pairs.to(precision, memory_format=torch.contiguous_format, copy=True).unflatten(-1, (-1, 2))
+        product = torch.view_as_real(torch.view_as_complex(pairs) * torch.complex(angles.cos(), angles.sin()))
+    result = product.flatten(-2).to(features.dtype)
     return result if whole else torch.cat([result, features[..., turned:]], dim=-1)
 
 

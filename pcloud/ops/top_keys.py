@@ -15,6 +15,7 @@ from pcloud.ops.kernels import cones, gpu, key_tree
 from pcloud.ops.kernels import top_keys as kernel
 from pcloud.ops.kernels.lanes import LANES
 from pcloud.ops.kernels.threads import spans, thread_map
+from pcloud.ops.operators import is_traced, operator
 
 ROWS, BLOCKS = 4096, 32  # fewer rows to sort or mix, or blocks to search, are not worth another thread
 CHUNK = 2**26  # scores held at once on a device other than the CPU
@@ -49,9 +50,25 @@ def top_keys(
     """
     real = check_search(q, k, top_k, lengths, mask)
     precision = working_precision(q, k)
-    search = search_on_cpu if q.is_cpu else search_on_device
-    indices, scores = search(q.detach().to(precision), k.detach().to(precision), top_k, real)
+    indices, scores = search(q.to(precision), k.to(precision), top_k, real)
     return TopKeys(indices.long(), scores)
+
+
+def search(q: Tensor, k: Tensor, top_k: int, real: Tensor) -> TopKeys:
+    """`top_keys` of checked tensors in the working precision, with int32 indices."""
+    find = _top_keys if q.is_cpu or is_traced() else search_on_device
+    return TopKeys(*find(q.detach(), k.detach(), int(top_k), real))
+
+
+def empty_top_keys(q: Tensor, k: Tensor, top_k: int, *_: Tensor) -> tuple[Tensor, Tensor]:
+    """Room for the indices and the scores."""
+    shape = (*q.shape[:3], torch.sym_min(top_k, k.shape[2]))
+    return q.new_empty(shape, dtype=torch.int32), q.new_empty(shape)
+
+
+@operator(empty_top_keys, anywhere=True)
+def _top_keys(q: Tensor, k: Tensor, top_k: int, real: Tensor) -> tuple[Tensor, Tensor]:
+    return (search_on_cpu if q.is_cpu else search_on_device)(q, k, top_k, real)
 
 
 def working_precision(*parts: Tensor) -> torch.dtype:
@@ -84,21 +101,28 @@ def check_search(q: Tensor, k: Tensor, top_k: int, lengths: Lengths, mask: Tenso
             raise InputError("give lengths or mask, not both")
         if not isinstance(mask, Tensor) or mask.dtype != torch.bool or mask.shape != (batch, rows):
             raise InputError(f"mask must be a boolean tensor of shape {(batch, rows)}, False on padding")
-        if not mask.any(1).all():
-            raise InputError("mask leaves a cloud without any key")
+        if not is_traced():
+            _check_mask(mask)
         return mask.to(k.device)
     if lengths is None:
         return torch.ones(batch, rows, dtype=torch.bool, device=k.device)
+    if is_traced():
+        return torch.arange(rows, device=k.device) < torch.as_tensor(lengths, device=k.device).view(batch, 1)
     return real_rows(checked_lengths(lengths, batch, rows), rows, k.device)
 
 
+def _check_mask(mask: Tensor) -> None:
+    if not mask.any(1).all():
+        raise InputError("mask leaves a cloud without any key")
+
+
 def search_on_cpu(q: Tensor, k: Tensor, top_k: int, real: Tensor) -> TopKeys:
-    """`top_keys` of checked tensors in the working precision, with int32 indices."""
+    """`search` by the kernels."""
+    _check_mask(real)
     queries, keys, marks = map(flat_heads, (q, k, real[:, None].expand(k.shape[:3])))
     trees = key_tree.empty_trees(keys)
     order = np.empty(queries.shape[:2], np.int32)
-    shape = (*q.shape[:3], min(top_k, k.shape[2]))
-    found = TopKeys(q.new_empty(shape, dtype=torch.int32), q.new_empty(shape))
+    found = TopKeys(*empty_top_keys(q, k, top_k))
     jobs = [partial(key_tree.build, keys, marks, trees, *span) for span in head_ranges(keys)]
     jobs += [partial(cones.group, queries, order, *span) for span in head_ranges(queries)]
     if q.shape[:3].numel() + marks.size < ROWS:
@@ -125,12 +149,12 @@ def head_ranges(heads: np.ndarray) -> list[tuple[int, int]]:
 def search_on_device(q: Tensor, k: Tensor, top_k: int, real: Tensor) -> TopKeys:
     """The same on any device, by brute force."""
     top_k = min(top_k, k.shape[2])
-    search = _search_in_chunks
+    find = _search_in_chunks
     if gpu.serves(q):
         from pcloud.ops.kernels.gpu import top_keys as on_gpu
 
-        search = on_gpu.search if on_gpu.fits(q, top_k) else search
-    indices, scores = search(q, k, top_k, real)
+        find = on_gpu.search if on_gpu.fits(q, top_k) else find
+    indices, scores = find(q, k, top_k, real)
     indices, order = indices.sort()
     scores, order = scores.gather(-1, order).sort(descending=True, stable=True)
     real = real[:, None, None, :]

@@ -1,9 +1,9 @@
 """Graph random features (arXiv 2410.03462): random walks that estimate a mask over a graph."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
 from numbers import Real
 
 import numpy as np
@@ -16,22 +16,26 @@ from torch.nn.functional import pad
 from pcloud.errors import InputError, check_count
 from pcloud.ops import device
 from pcloud.ops.device.lists import Adjacency
-from pcloud.ops.device.walks import Loads, Product, walk
-from pcloud.ops.graph import Graph
-from pcloud.ops.grf_mask import MOST_ENTRIES, Pattern, Visits
+from pcloud.ops.device.product import Product
+from pcloud.ops.device.walks import walk
+from pcloud.ops.graph import Graph, graph_of
+from pcloud.ops.grf_mask import MOST_ENTRIES, Pattern
 from pcloud.ops.kernels import walks as kernel
 from pcloud.ops.kernels.adjacency import breadth_first, symmetrise
 from pcloud.ops.kernels.threads import thread_map
+from pcloud.ops.operators import free_size, is_traced, operator
+from pcloud.ops.structures import Padded, pytree
+from pcloud.ops.visits import split_walks
 
 NEGATIVE = -1e-4  # refused below this, which leaves room for finite differences around zero
 
 
 @dataclass(eq=False)
-class Walks(ABC):
+class Walks(Padded, ABC):
     """The walks of a graph or a batch. They stay where the graph was, and serve any layer on any device."""
 
-    shape: tuple[int, ...]  # the graph's: (N,) or (B, N)
-    counts: list[int]  # nodes in each graph, without padding
+    shape: tuple[int, ...] = field()
+    counts: list[int] = field()
     max_length: int
     symmetric: bool
     device: torch.device
@@ -54,13 +58,13 @@ class Walks(ABC):
         steps = self.max_length + 1
         if f.ndim not in (1, 2) or f.shape[-1] != steps:
             raise InputError(f"f must be ({steps},), one more than max_length, not {tuple(f.shape)}")
-        if f.is_cpu and (f < NEGATIVE).any():  # other devices are not made to wait
+        if f.is_cpu and not is_traced() and (f < NEGATIVE).any():  # other devices are not made to wait
             raise InputError("f must not be negative; learn its logarithm")
-        f = torch.atleast_2d(f)
+        f = f.reshape(-1, steps)
         if self.symmetric:
             return f, f
         shifted = [f[:, step, None] * pad(f, (step, self.max_length - step)) for step in range(steps)]
-        return torch.stack(shifted).sum(0), f.new_ones(len(f), 1)
+        return torch.stack(shifted).sum(0), f.new_ones(f.shape[0], 1)
 
     def factors(self, f: Tensor | Sequence[float]) -> tuple[scipy.sparse.csr_array, scipy.sparse.csr_array]:
         """The two estimates of Phi over the flattened batch. The mask is `first @ second.T`."""
@@ -82,37 +86,50 @@ class Walks(ABC):
         return (first[own] @ second[own].T).tocsr()
 
 
-@dataclass(eq=False)
-class HostWalks(Walks):
-    """As the Numba kernels read them."""
+@pytree("rows", "queries", "keys", "lengths", "extent", static=("max_length", "symmetric"))
+class SampledWalks(Walks):
+    """Walks in tensors.
 
-    rows: np.ndarray  # the rows of the flattened batch, ordered so that neighbours are close
-    queries: Visits
-    keys: Visits  # in the asymmetric form these walkers never move
+    Attributes:
+        rows: each node's row in the flattened batch. On the host, neighbours are numbered close together.
+        queries: the visits from those nodes.
+        keys: the same; in the asymmetric form these walkers never move.
+    """
 
-    @cached_property
-    def pattern(self) -> Pattern:
-        return Pattern(self.rows, self.queries, self.keys)
+    def __init__(self, operands: list[Tensor], graph: Graph, max_length: int, symmetric: bool) -> None:
+        self.rows, self.queries, self.keys = split_walks(operands)
+        self.lengths = graph.lengths
+        self.extent = graph.extent
+        self.max_length = max_length
+        self.symmetric = symmetric
+
+    @property
+    def device(self) -> torch.device:  # type: ignore[override]
+        """Where the tensors are."""
+        return self.rows.device
+
+    @property
+    def pattern(self) -> Pattern | Product:
+        return Pattern.of(self.operands()) if self.rows.is_cpu else self.product(self.device)
+
+    def operands(self) -> list[Tensor]:
+        """The walks as an argument of an operator."""
+        return [self.rows, *self.queries, *self.keys]
+
+    def product(self, device: torch.device) -> Product:
+        """The mask's pattern in tensors on `device`. Outside a traced graph, layers share it."""
+        if is_traced():
+            return Product.of(self.operands(), device)
+        found = vars(self).setdefault("_products", {})
+        if device not in found:
+            found[device] = Product.of(self.operands(), device)
+        return found[device]
 
     def _entries(self, side: int, f: Tensor) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
-        visits = (self.queries, self.keys)[side]
-        return visits.phi(f), (np.repeat(self.rows, np.diff(visits.starts)), self.rows[visits.hubs])
-
-
-@dataclass(eq=False)
-class DeviceWalks(Walks):
-    """The same walks in tensors."""
-
-    queries: Loads
-    keys: Loads
-
-    @cached_property
-    def pattern(self) -> Product:
-        return Product(self.queries, self.keys, len(self.counts) * self.shape[-1])
-
-    def _entries(self, side: int, f: Tensor) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
-        loads = Loads(*(part.cpu() for part in (self.queries, self.keys)[side]))
-        return loads.phi(f).numpy(), (loads.rows.numpy(), loads.hubs.numpy())
+        rows, *sides = split_walks([part.cpu() for part in self.operands()])
+        visits = sides[side]
+        values = visits.phi(f)[: len(visits.hubs)]
+        return values.numpy(), (rows[visits.owners()].numpy(), rows[visits.hubs].numpy())
 
 
 def sample_walks(
@@ -144,27 +161,60 @@ def sample_walks(
     check_count("seed", seed, least=0)
     if not isinstance(p_halt, Real) or not 0 <= p_halt < 1:
         raise InputError(f"p_halt must be from 0 to below 1, not {p_halt!r}")
-    walkers = int(walkers)
-    max_length = int(max_length)
-    p_halt = float(p_halt)
-    seed = int(seed) % 2**64
-    lengths = (max_length, max_length) if symmetric else (2 * max_length, 0)
-    common = graph.shape, list(graph.counts), max_length, bool(symmetric)
+    signed = torch.tensor((int(seed) + 2**63) % 2**64 - 2**63)
+    return seeded_walks(graph, signed, int(walkers), float(p_halt), int(max_length), bool(symmetric))
+
+
+def seeded_walks(
+    graph: Graph,
+    seed: Tensor,
+    walkers: int = 8,
+    p_halt: float = 0.5,
+    max_length: int = 4,
+    symmetric: bool = True,
+) -> Walks:
+    """`sample_walks` of checked settings, with a seed that a traced graph can draw."""
+    lengths = [max_length, max_length] if symmetric else [2 * max_length, 0]
+    if is_traced():
+        operands = _sample_walks(graph.operands(), seed, walkers, p_halt, lengths)
+    else:
+        operands = _sample(graph, int(seed), walkers, p_halt, lengths)
+    return SampledWalks(operands, graph, max_length, symmetric)
+
+
+def _fake_walks(
+    graph: list[Tensor], seed: Tensor, walkers: int, p_halt: float, lengths: list[int]
+) -> list[Tensor]:
+    like = torch.empty(0, dtype=torch.int32, device=graph[0].device if device.serves(graph[0]) else "cpu")
+    nodes = math.prod(graph[-1].shape[:-1])
+    operands = [like.new_empty(nodes)]
+    for steps in lengths:
+        loads = like.new_empty(steps + 1, free_size(), dtype=torch.float32)
+        operands += [like.new_empty(nodes + 1), like.new_empty(free_size()), loads]
+    return operands
+
+
+@operator(_fake_walks, anywhere=True, float32=False)
+def _sample_walks(
+    graph: list[Tensor], seed: Tensor, walkers: int, p_halt: float, lengths: list[int]
+) -> list[Tensor]:
+    return _sample(graph_of(graph), int(seed), walkers, p_halt, lengths)
+
+
+def _sample(graph: Graph, seed: int, walkers: int, p_halt: float, lengths: list[int]) -> list[Tensor]:
     if not device.serves(graph.weights):
-        return HostWalks(
-            *common, torch.device("cpu"), *_on_host(graph, walkers, p_halt, lengths, np.uint64(seed))
-        )
+        return _on_host(graph, walkers, p_halt, lengths, np.uint64(seed % 2**64))
     adjacency = Adjacency.of(*graph.links(), sum(graph.counts))
-    rows = graph.real().flatten().nonzero()[:, 0]
-    sides = (
-        walk(adjacency, rows, graph.shape[-1], walkers, p_halt, lengths[side], seed, side) for side in (0, 1)
+    real = graph.real()
+    rows = real.flatten().nonzero()[:, 0]
+    shape = len(real), real.shape[1]
+    queries, keys = (
+        walk(adjacency, rows, shape, walkers, p_halt, lengths[side], seed, side) for side in (0, 1)
     )
-    return DeviceWalks(*common, rows.device, *sides)
+    return [torch.arange(real.numel(), dtype=torch.int32, device=rows.device), *queries, *keys]
 
 
-def _on_host(
-    graph: Graph, walkers: int, p_halt: float, lengths: tuple[int, int], key: np.uint64
-) -> tuple[np.ndarray, Visits, Visits]:
+def _on_host(graph: Graph, walkers: int, p_halt: float, lengths: list[int], key: np.uint64) -> list[Tensor]:
     rows, (values, columns, starts) = _ordered(graph)
     columns = columns.view(np.uint32)
     starts = starts.view(np.uint32)
@@ -172,7 +222,7 @@ def _on_host(
     items, streams = np.divmod(rows.view(np.int32), np.int32(graph.shape[-1]))
     streams[streams >= np.array(graph.counts, np.int32)[items]] = -1
 
-    def sample(side: int) -> Visits:
+    def sample(side: int) -> tuple[np.ndarray, ...]:
         steps = lengths[side]
         expected = 1 + walkers * sum((1 - p_halt) ** step for step in range(1, steps + 1))
         room = int(len(rows) * min(expected, 16)) + min(len(rows), 1 + walkers * steps) + 1
@@ -185,10 +235,10 @@ def _on_host(
             if 2 * len(hubs) > MOST_ENTRIES:
                 raise InputError(f"{walkers} walkers visit too many nodes to store; use fewer")
             hubs, loads = np.pad(hubs, (0, len(hubs))), np.pad(loads, ((0, 0), (0, len(hubs))))
-        return Visits(firsts, hubs[: firsts[-1]], loads)
+        return firsts.view(np.int32), hubs[: firsts[-1]].view(np.int32), loads
 
     queries, keys = thread_map(sample, (0, 1))
-    return rows, queries, keys
+    return [torch.from_numpy(part) for part in (rows.view(np.int32), *queries, *keys)]
 
 
 def _ordered(graph: Graph) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray, np.ndarray]]:

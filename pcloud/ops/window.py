@@ -8,15 +8,14 @@ import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 from torch.nn.functional import pad
 
 from pcloud.errors import InputError
-from pcloud.ops.batch import real_rows
 from pcloud.ops.hops import HopWindows
 from pcloud.ops.kernels import window as kernel
 from pcloud.ops.kernels.lanes import LANES
 from pcloud.ops.kernels.threads import spans, thread_map
+from pcloud.ops.operators import differentiable, is_traced, last_derivative, operator
 from pcloud.ops.pairs import Pairs
 from pcloud.ops.top_keys import check_heads, working_precision
 
@@ -47,20 +46,24 @@ def window_attention(
     if not 0 < scale < math.inf:
         raise InputError(f"scale must be positive and finite, not {scale}")
     precision = working_precision(q, k, v)
-    batch, heads, rows, channels = v.shape
-    attend: Callable[..., Tensor] = (
-        _attend_fused if q.is_cpu and windows.starts.is_cpu else attend_by_gathering
-    )
+    attend = _attend_fused if q.is_cpu and windows.starts.is_cpu else attend_by_gathering
     with torch.autocast(q.device.type, enabled=False):
-        parts = q.to(precision) * scale, k.to(precision), v.to(precision)
-        if rows == sum(windows.counts):
+        parts = [q.to(precision) * scale, k.to(precision), v.to(precision)]
+        if not _has_padding(q, windows):
             return attend(*(part.flatten(0, 1) for part in parts), windows).reshape(v.shape).to(v.dtype)
-        real = real_rows(windows.counts, rows, q.device).expand(batch, rows).flatten().nonzero()[:, 0]
-        packed = (part.transpose(0, 1).flatten(1, 2).index_select(1, real) for part in parts)
-        mixed = attend(*(part.view(-1, sum(windows.counts), part.shape[-1]) for part in packed), windows)
-        padded = mixed.new_zeros(heads, batch * rows, channels)
-        padded = padded.index_copy(1, real, mixed.reshape(heads, -1, channels))
-        return padded.unflatten(1, (batch, rows)).transpose(0, 1).to(v.dtype)
+        # Each graph's rows of every head, where a single graph has the whole batch as its heads.
+        graphs, rows = windows.lengths.shape[0], q.shape[2]
+        parts = [part.reshape(graphs, -1, *part.shape[2:]).transpose(0, 1).flatten(1, 2) for part in parts]
+        real = (torch.arange(rows) < windows.lengths.cpu()[:, None]).flatten().nonzero()[:, 0].to(q.device)
+        mixed = attend(*(part.index_select(1, real) for part in parts), windows)
+        padded = mixed.new_zeros(parts[2].shape).index_copy(1, real, mixed)
+        return padded.unflatten(1, (graphs, rows)).transpose(0, 1).reshape(v.shape).to(v.dtype)
+
+
+def _has_padding(q: Tensor, windows: HopWindows) -> bool:
+    if q.shape[0] == 1 and windows.lengths.shape[0] > 1:
+        return False
+    return is_traced() or q.shape[2] != windows.starts.shape[0] - 1
 
 
 def _check(q: Tensor, k: Tensor, v: Tensor, windows: HopWindows) -> None:
@@ -75,8 +78,12 @@ def _check(q: Tensor, k: Tensor, v: Tensor, windows: HopWindows) -> None:
         raise InputError(f"q is on {q.device}, k on {k.device} and v on {v.device}; move them to one device")
     if not isinstance(windows, HopWindows):
         raise InputError(f"windows must come from hop_windows, not {type(windows).__name__}")
-    padded = q.shape[2] == windows.shape[-1] and len(windows.counts) in (1, len(q))
-    if not padded and (len(q), q.shape[2]) != (1, sum(windows.counts)):
+    graphs = windows.lengths.shape[0]
+    if q.shape[0] == 1 and graphs > 1:
+        fits = is_traced() or q.shape[2] == sum(windows.counts)
+    else:
+        fits = q.shape[2] == windows.extent.shape[-2] and (graphs == 1 or graphs == q.shape[0])
+    if not fits:
         raise InputError(f"the windows are of {windows.shape} nodes, which does not fit q {tuple(q.shape)}")
 
 
@@ -91,39 +98,59 @@ def attend_by_gathering(q: Tensor, k: Tensor, v: Tensor, windows: HopWindows) ->
 
 
 def _attend_fused(q: Tensor, k: Tensor, v: Tensor, windows: HopWindows) -> Tensor:
-    whole = (pad(part, (0, -part.shape[-1] % LANES)).contiguous() for part in (q, k, v))
+    whole = [pad(part, (0, -part.shape[-1] % LANES)).contiguous() for part in (q, k, v)]
     # A copy, so that the caller may change it in place although the backward pass reads the output.
-    return _Fused.apply(*whole, windows)[..., : v.shape[-1]].clone()
+    return _attend(*whole, windows.starts, windows.members)[0][..., : v.shape[-1]].clone()
 
 
-class _Fused(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, q: Tensor, k: Tensor, v: Tensor, windows: HopWindows) -> Tensor:
-        # In float32, the logarithm of a sum would be lost beside a large score.
-        out = torch.empty_like(v)
-        logs = v.new_empty(v.shape[:2], dtype=torch.float64)
-        _run(kernel.forward, windows, _arrays(q, k, v), *_arrays(out, logs))
-        context.save_for_backward(q, k, v, out, logs)
-        context.windows = windows
-        return out
-
-    @staticmethod
-    @once_differentiable
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        *inputs, out, logs = context.saved_tensors
-        by_inputs = [torch.empty_like(part) for part in inputs]
-        known = _arrays(gradient.contiguous(), logs, (gradient * out).sum(-1))
-        _run(kernel.backward, context.windows, _arrays(*inputs), *known, _arrays(*by_inputs))
-        return *by_inputs, None
+def _results(q: Tensor, k: Tensor, v: Tensor, *_: Tensor) -> tuple[Tensor, Tensor]:
+    """In float32, the logarithm of a sum would be lost beside a large score."""
+    return v.new_empty(v.shape), v.new_empty(v.shape[:2], dtype=torch.float64)
 
 
-def _run(function: Callable[..., None], windows: HopWindows, inputs: kernel.Arrays, *rest: Any) -> None:
+@operator(_results)
+def _window_attention(
+    q: Tensor, k: Tensor, v: Tensor, starts: Tensor, members: Tensor
+) -> tuple[Tensor, Tensor]:
+    if len(starts) != q.shape[1] + 1:
+        raise InputError(f"the windows are of {len(starts) - 1} nodes, which does not fit q's {q.shape[1]}")
+    results = _results(q, k, v)
+    _run(kernel.forward, _arrays(starts, members), _arrays(q, k, v), *_arrays(*results))
+    return results
+
+
+def _gradients(
+    gradient: Tensor, q: Tensor, k: Tensor, v: Tensor, *_: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    return q.new_empty(q.shape), k.new_empty(k.shape), v.new_empty(v.shape)
+
+
+@operator(_gradients)
+def _window_attention_backward(
+    gradient: Tensor,
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    starts: Tensor,
+    members: Tensor,
+    out: Tensor,
+    logs: Tensor,
+) -> tuple[Tensor, Tensor, Tensor]:
+    by_inputs = _gradients(gradient, q, k, v)
+    known = _arrays(gradient, logs, (gradient * out).sum(-1))
+    _run(kernel.backward, _arrays(starts, members), _arrays(q, k, v), *known, _arrays(*by_inputs))
+    return by_inputs
+
+
+_attend = differentiable(_window_attention, lambda *known: known, last_derivative(_window_attention_backward))
+
+
+def _run(function: Callable[..., None], lists: kernel.Arrays, inputs: kernel.Arrays, *rest: Any) -> None:
     heads, nodes, _ = inputs[0].shape
-    lists = _arrays(windows.starts, windows.members)
     thread_map(
         lambda span: function(lists, inputs, *rest, span.start, span.stop), spans(nodes, 1 + ROWS // heads)
     )
 
 
 def _arrays(*parts: Tensor) -> tuple[np.ndarray, ...]:
-    return tuple(part.detach().numpy() for part in parts)
+    return tuple(part.detach().contiguous().numpy() for part in parts)

@@ -96,10 +96,8 @@ class Stage(nn.Module):
 
     def encode(self, members: Tensor, level: Level) -> Tensor:
         """From the members' features to the voxels'."""
-        members = by_rows(
-            lambda own, offsets: self.gather(own).add_(self.place(offsets)), members, level.offsets
-        )
-        voxels = max_over_groups(members, level.parents, len(level.shapes)) + self.shape(level.shapes)
+        members = by_rows(lambda own, offsets: self.gather(own) + self.place(offsets), members, level.offsets)
+        voxels = max_over_groups(members, level.parents, level.shapes.shape[0]) + self.shape(level.shapes)
         del members
         return self._through(self.blocks, voxels, level)
 

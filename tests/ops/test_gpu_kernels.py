@@ -101,8 +101,7 @@ def test_window_attention(dtype):
 def test_grf_attention():
     walks = ops.sample_walks(ops.knn_graph(torch.rand(50, 3), 4), max_length=2)
     (q, k, v), f = heads(1, 2, 50), torch.tensor([1, 0.5, 0.2], requires_grad=True)
-    mask = walks.pattern.values(*walks.coefficients(f))
-    found = grf.attend_by_gathering(*moved(q.exp(), k.exp(), v), mask, walks.pattern)
+    found = grf.attend_by_gathering(*moved(q.exp(), k.exp(), v, *walks.coefficients(f)), walks)
     assert_same_with_gradients(found, reference.grf_attention(q.exp(), k.exp(), v, walks, f), [q, k, v, f])
 
 

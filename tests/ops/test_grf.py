@@ -9,7 +9,7 @@ F = 0.6 ** torch.arange(5.0)
 
 
 def gathered(q, k, v, walks, f):
-    return attend_by_gathering(q, k, v, walks.pattern.values(*walks.coefficients(f)), walks.pattern)
+    return attend_by_gathering(q, k, v, *walks.coefficients(f), walks)
 
 
 METHODS = pytest.mark.parametrize("attend", [ops.grf_attention, gathered])
@@ -40,6 +40,29 @@ def test_values_and_gradients_equal_the_twin(attend, symmetric, shape, walkers):
     torch.testing.assert_close(results(attend, parts, *rest), results(reference.grf_attention, parts, *rest))
 
 
+def hubs(nodes):
+    """A path, with one node joined to all of it and another to half."""
+    path = torch.arange(2, nodes)
+    ends = [(path[1:], path[:-1]), (0 * path, path), (0 * path[::2] + 1, path[::2])]
+    return ops.Graph.from_edges(torch.cat([torch.stack(pair) for pair in ends], 1), nodes)
+
+
+@METHODS
+@pytest.mark.parametrize("shape", [(5,), (2, 5)])
+def test_crowded_hubs_change_no_value_and_no_gradient(attend, shape):
+    parts, walks = inputs(1, 2, 400, dtype=torch.float64), ops.sample_walks(hubs(400))
+    assert len(walks.pattern.crowds[0].starts) == 3
+    parts[0][:, :, 7] = 0
+    rest = walks, torch.rand(shape).double(), torch.randn_like(parts[2])
+    torch.testing.assert_close(results(attend, parts, *rest), results(reference.grf_attention, parts, *rest))
+
+
+def test_the_mask_at_a_hub_has_as_many_entries_a_row_whatever_its_size():
+    for nodes in (1000, 10_000):
+        walks = ops.sample_walks(hubs(nodes))
+        assert len(walks.pattern.columns) == len(walks.product(walks.device).pairs.columns) < 30 * nodes
+
+
 def test_it_applies_the_sparse_mask_to_inputs_of_any_strides():
     (q, k, v), walks = (part.transpose(1, 2) for part in inputs(1, 50, 2)), walks_of(50)
     shares = torch.from_numpy(walks.mask(F).toarray()).float() * (q @ k.mT)
@@ -56,7 +79,7 @@ def test_one_graph_serves_a_whole_batch(shape):
 
 @METHODS
 def test_a_padded_cloud_equals_itself_alone_whatever_the_padding_holds(attend):
-    points, parts, lengths = torch.rand(3, 30, 3), inputs(3, 2, 30), [30, 1, 11]
+    points, parts, lengths = torch.rand(3, 30, 3), inputs(3, 2, 30, dtype=torch.float64), [30, 1, 11]
     probe, walks = torch.randn_like(parts[2]), ops.sample_walks(ops.knn_graph(points, 5, lengths=lengths))
     for part in parts:
         part[1, :, 1:], part[2, :, 11:] = -1, torch.nan

@@ -11,6 +11,7 @@ from pcloud import ops
 from pcloud.errors import InputError, check_count
 from pcloud.nn.attention.base import Attention, Heads
 from pcloud.nn.context import Context
+from pcloud.ops.operators import is_traced
 
 # The blocks on one graph share its windows, for as long as the graph lives.
 _FOUND: WeakKeyDictionary[ops.Graph, dict[int, ops.HopWindows]] = WeakKeyDictionary()
@@ -31,6 +32,10 @@ class WindowAttention(Attention):
         graph = context.get("graph")
         if not isinstance(graph, ops.Graph):
             raise InputError(f"context.graph must be an ops.Graph, not {type(graph).__name__}")
+        if is_traced():
+            return ops.window_attention(
+                queries, keys, values, ops.hop_windows(graph, self.hops), scale=self.scale
+            )
         found = _FOUND.setdefault(graph, {})
         if self.hops not in found:
             found[self.hops] = ops.hop_windows(graph, self.hops)

@@ -1,13 +1,10 @@
-"""Random walks and their mask. The random numbers are those of `kernels.walks`, and so are the walks."""
-
-from typing import NamedTuple
+"""Random walks. The random numbers are those of `kernels.walks`, and so are the walks."""
 
 import torch
-from jaxtyping import Float, Int
 from torch import Tensor
 
-from pcloud.ops.device.lists import Adjacency, entries_of, grouped
-from pcloud.ops.pairs import Pairs
+from pcloud.ops.device.lists import Adjacency, grouped
+from pcloud.ops.visits import Visits
 
 # SplitMix64's constants as int64, whose products wrap as unsigned ones do.
 GOLDEN, FIRST_MIX, SECOND_MIX = (
@@ -16,36 +13,24 @@ GOLDEN, FIRST_MIX, SECOND_MIX = (
 SIGN = -(2**63)
 
 
-class Loads(NamedTuple):
-    """One set of walks: what those from each row leave on each hub at each step. Rows ascend."""
-
-    rows: Int[Tensor, " entries"]
-    hubs: Int[Tensor, " entries"]
-    by_step: Float[Tensor, "steps entries"]
-
-    def phi(self, f: Float[Tensor, "*heads steps"]) -> Float[Tensor, "*heads entries"]:
-        """Each entry's value."""
-        return (f[..., None] * self.by_step).sum(-2)
-
-
 def walk(
     adjacency: Adjacency,
     rows: Tensor,
-    size: int,
+    shape: tuple[int, int],
     walkers: int,
     p_halt: float,
     steps: int,
     seed: int,
     side: int,
-) -> Loads:
-    """All walkers move in step. `rows` are the nodes' places in a batch that is padded to `size` each."""
+) -> Visits:
+    """All walkers move in step. `rows` are the nodes' places in a padded batch of that `shape`."""
     starts, owners, columns = adjacency.pairs
     count = len(rows)
     choices = starts.diff()
     roots = adjacency.degrees().rsqrt()
     gains = (adjacency.weights * (roots * choices / (1 - p_halt))[owners] * roots[columns]).float()
     key = _scramble(_scramble(torch.tensor((seed - SIGN) % 2**64 + SIGN)) + torch.tensor(side + 1) * GOLDEN)
-    state = _scramble(rows % size * GOLDEN + key)[:, None]
+    state = _scramble(rows % shape[1] * GOLDEN + key)[:, None]
 
     nodes, numbers = (torch.arange(length, device=rows.device) for length in (count, walkers))
     alive = (walkers * (choices > 0))[:, None]
@@ -69,30 +54,8 @@ def walk(
     keys, entries = (node * count + torch.stack(hubs)[step, node, walker]).unique(return_inverse=True)
     by_step = left.new_zeros(steps + 1, len(keys))
     by_step.index_put_((step, entries), left[step, node, walker], accumulate=True)
-    return Loads(rows[keys // count], rows[keys % count], by_step)
-
-
-class Product:
-    """Where the mask has entries: for two rows, wherever their walks share a hub."""
-
-    def __init__(self, queries: Loads, keys: Loads, count: int) -> None:
-        self.queries = queries
-        self.keys = keys
-        visitors = grouped(*keys.hubs.sort(stable=True), count)
-        self._ours, theirs = entries_of(visitors, queries.hubs)
-        self._theirs = visitors.columns[theirs]
-        met = queries.rows[self._ours] * count + keys.rows[self._theirs]
-        met, self._entries = met.unique(return_inverse=True)
-        self._pairs = grouped(met // count, met % count, count)
-
-    def pairs(self, device: torch.device) -> tuple[Pairs, slice, slice]:
-        """As `Pattern.pairs`. The rows are in their own order here."""
-        return Pairs(*(part.to(device) for part in self._pairs)), slice(None), slice(None)
-
-    def values(self, of_queries: Tensor, of_keys: Tensor) -> Float[Tensor, "heads entries"]:
-        """The mask for each row of `Walks.coefficients(f)`, with a gradient."""
-        terms = self.queries.phi(of_queries)[:, self._ours] * self.keys.phi(of_keys)[:, self._theirs]
-        return terms.new_zeros(len(terms), len(self._pairs.columns)).index_add(1, self._entries, terms)
+    starts, _, visited = grouped(rows[keys // count], rows[keys % count], shape[0] * shape[1])
+    return Visits(starts.int(), visited.int(), by_step)
 
 
 def _shifted(bits: Tensor, places: int) -> Tensor:

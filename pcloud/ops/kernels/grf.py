@@ -44,11 +44,15 @@ def forward(
     mask: np.ndarray,
     inputs: Arrays,
     floor: float,
+    totals: np.ndarray,
     out: np.ndarray,
     first: int,
     last: int,
 ) -> None:
-    """Fill `out`. A row whose denominator is not above `floor` gets zero."""
+    """Fill `out`. A row whose denominator is not above `floor` gets zero.
+
+    Unless `totals` is empty, the denominators start from it, and the numerators from `out`.
+    """
     starts, columns = pattern
     rows, size, heads = layout
     q, k, v = inputs
@@ -62,8 +66,8 @@ def forward(
             prefetch_row(out, soon)
             base, own = _place(rows, size, heads, node, head)
             query = load_row(q, own)
-            mixed = zero_row(v)
-            total = zero
+            mixed = load_row(out, own) if len(totals) else zero_row(v)
+            total = totals[own] if len(totals) else zero
             for entry in range(starts[node], starts[node + 1]):
                 soon = base + columns[min(entry + ENTRIES_AHEAD, end)]
                 prefetch_row(k, soon)
@@ -82,13 +86,16 @@ def backward_rows(
     mask: np.ndarray,
     inputs: Arrays,
     floor: float,
+    totals: np.ndarray,
     outputs: Arrays,
     first: int,
     last: int,
 ) -> None:
     """Fill the gradients of q and of each head's mask, and the (H, entries, 2) `notes`.
 
-    An entry's notes are the gradient of its score and its share of the output.
+    An entry's notes are the gradient of its score and its share of the output. Unless it is empty, `totals`
+    holds what each row's denominator and its numerator times the output's gradient start from. It is left
+    with the denominator's inverse and with the output times its gradient.
     """
     starts, columns = pattern
     rows, size, heads = layout
@@ -108,8 +115,8 @@ def backward_rows(
             base, own = _place(rows, size, heads, node, head)
             query = load_row(q, own)
             outer = load_row(by_out, own)
-            total = zero
-            mean = zero
+            total = totals[own, 0] if len(totals) else zero
+            mean = totals[own, 1] if len(totals) else zero
             for entry in range(starts[node], starts[node + 1]):
                 soon = base + columns[min(entry + ENTRIES_AHEAD, end)]
                 prefetch_row(k, soon)
@@ -122,6 +129,9 @@ def backward_rows(
                 total = total + share
                 mean = mean + share * pull
             inverse = _inverse(total, floor, zero)
+            if len(totals):
+                totals[own, 0] = inverse
+                totals[own, 1] = mean * inverse
             summed = zero_row(q)
             for entry in range(starts[node], starts[node + 1]):
                 pull = inverse * (notes[entry, 0] - mean * inverse)

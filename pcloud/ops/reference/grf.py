@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 
 from pcloud.ops.graph import Graph
-from pcloud.ops.grf import FLOOR
-from pcloud.ops.grf_mask import Visits
-from pcloud.ops.walks import HostWalks
+from pcloud.ops.grf_host import FLOOR
+from pcloud.ops.visits import Visits
+from pcloud.ops.walks import SampledWalks
 
 
 def exact_mask(graph: Graph, f: Tensor) -> Tensor:
@@ -18,7 +18,7 @@ def exact_mask(graph: Graph, f: Tensor) -> Tensor:
     return phi @ phi.T
 
 
-def grf_attention(q: Tensor, k: Tensor, v: Tensor, walks: HostWalks, f: Tensor) -> Tensor:
+def grf_attention(q: Tensor, k: Tensor, v: Tensor, walks: SampledWalks, f: Tensor) -> Tensor:
     """The twin of `ops.grf_attention`, for the walks of one graph."""
     queries, keys = (_loads(walks, visits).to(q) for visits in (walks.queries, walks.keys))
     if walks.symmetric:
@@ -32,10 +32,10 @@ def grf_attention(q: Tensor, k: Tensor, v: Tensor, walks: HostWalks, f: Tensor) 
     return (shares @ v / totals.clamp(min=FLOOR)).masked_fill(totals <= FLOOR, 0)
 
 
-def _loads(walks: HostWalks, visits: Visits) -> Tensor:
+def _loads(walks: SampledWalks, visits: Visits) -> Tensor:
     """What the walkers of node i left on node u at step t, as (t, i, u)."""
-    loads = torch.zeros(len(visits.loads), len(walks.rows), len(walks.rows)).numpy()
+    loads = torch.zeros(len(visits.loads), len(walks.rows), len(walks.rows))
     for node, row in enumerate(walks.rows):
         own = slice(visits.starts[node], visits.starts[node + 1])
         loads[:, row, walks.rows[visits.hubs[own]]] = visits.loads[:, own]
-    return torch.from_numpy(loads)
+    return loads

@@ -10,11 +10,13 @@ from torch import Tensor
 
 from pcloud.geometry.voxels import Voxels, voxelise
 from pcloud.ops import Edges, KnnGraph, knn_graph, spectral_coordinates, tangent_planes
+from pcloud.ops.structures import exportable
 from pcloud.scenes.geometry import features, heights
 from pcloud.scenes.geometry.inputs import ScenePoints, input_channels
 from pcloud.scenes.geometry.settings import SceneSettings
 
 
+@exportable
 class Level(NamedTuple):
     """One size of voxel. Its members are the points, or the voxels of the level below."""
 
@@ -27,6 +29,7 @@ class Level(NamedTuple):
     sizes: tuple[int, ...]  # the voxels of each scene in a batch
 
 
+@exportable
 class Pyramid(NamedTuple):
     """A scene model's input: one scene, or several, one after another."""
 

@@ -7,6 +7,8 @@ from numba import njit
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from pcloud.ops.operators import is_traced
+
 PAIR_CHANNELS = 16
 
 
@@ -14,7 +16,8 @@ def pair_features(
     centres: Float[Tensor, "batch tokens 3"], normals: Float[Tensor, "batch tokens 3"], dtype: torch.dtype
 ) -> Float[Tensor, "batch tokens tokens channels"]:
     """How each other patch lies as seen from each patch, whatever the signs of the axes."""
-    if not centres.is_cpu or centres.dtype != torch.float32 or centres.requires_grad or normals.requires_grad:
+    differentiated = centres.requires_grad or normals.requires_grad
+    if is_traced() or differentiated or not centres.is_cpu or centres.dtype != torch.float32:
         return plain_pair_features(centres, normals, dtype)
     parts = (centres, normals, normalize(centres, dim=2, eps=1e-2), 2 * torch.tanh(10 * centres))
     arrays = [part.contiguous().numpy() for part in parts]

@@ -7,12 +7,14 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 from pcloud import ops
+from pcloud.ops.structures import exportable
 from pcloud.shapes.geometry.settings import GeometrySettings
 from pcloud.shapes.geometry.surface import Surface, gather
 
 RIM = 0.25  # a member counts in full until its fading weight falls below this
 
 
+@exportable
 class Patches(NamedTuple):
     """One stage. Indices point into the stage before: the points, or that stage's centres."""
 
@@ -21,6 +23,7 @@ class Patches(NamedTuple):
     weights: Float[Tensor, "batch centres neighbours"]  # fall to 0 at the rim, so ties do not count
 
 
+@exportable
 class Geometry(NamedTuple):
     """All that a model sees of a batch of clouds."""
 

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from pcloud import ops
 from pcloud.ops.spectral import TOLERANCE
+from pcloud.ops.structures import exportable
 from pcloud.shapes.geometry.frame import wall_frame
 from pcloud.shapes.geometry.settings import GeometrySettings
 
@@ -18,6 +19,7 @@ PACK = [0, 4, 8, 1, 2, 5]
 UNPACK = [0, 3, 4, 3, 1, 5, 4, 5, 2]
 
 
+@exportable
 class Surface(NamedTuple):
     """A batch of clouds, each padded with zeros to `settings.points` rows."""
 

@@ -4,7 +4,9 @@ from importlib.util import find_spec
 
 from torch import Tensor
 
+INSTALLED = find_spec("triton") is not None
+
 
 def serves(tensor: Tensor) -> bool:
     """Whether these kernels can run where `tensor` is."""
-    return tensor.is_cuda and find_spec("triton") is not None
+    return tensor.is_cuda and INSTALLED
