@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from pcloud.nn.rows import by_rows
 from pcloud.ops.kernels import dense as kernel
 from pcloud.ops.kernels.lanes import LANES
+from pcloud.ops.kernels.memory import empty
 from pcloud.ops.kernels.threads import spans, thread_map
 from pcloud.ops.operators import is_traced
 
@@ -75,7 +76,7 @@ def fused_parts(
     padded = [*widths[:-1], _padded(sum(widths)) - sum(widths[:-1])]
     read = _padded(last.in_features) if hidden else last.in_features
     laid_out.append(_laid_out(last, None if hidden else norm, read, padded, count))
-    out = inputs[0].new_empty(count * sum(padded))
+    out = empty(inputs[0], count * sum(padded))
     before = (out[:0] if residual is None else residual.detach()).contiguous().view(-1).numpy()
     parts = tuple(part.detach().contiguous().numpy() for part in inputs)
     arguments = parts, 0.0 if norm is None else norm.eps, tuple(laid_out), before, out.numpy()

@@ -9,9 +9,9 @@ eigenvalues), a sparse factorisation takes over, and at worst a dense solve.
 from typing import Any, NamedTuple
 
 import numpy as np
-import scipy.sparse
 
 from pcloud.ops.device.laplacian import DeviceLaplacian
+from pcloud.ops.hub_laplacian import HubLaplacian
 from pcloud.ops.kernels.lanes import LANES
 from pcloud.ops.laplacian import Laplacian
 
@@ -39,7 +39,8 @@ def lowest_modes(
     count = min(count, laplacian.rank)
     width = LANES * -(-(count + 2 + count // 4) // LANES)
     if 4 * width < laplacian.rank:
-        ritz = _by_polynomial(laplacian, count, width, tolerance)
+        direct = isinstance(laplacian, HubLaplacian) and laplacian.floor() > 0 and laplacian.is_thin()
+        ritz = None if direct else _by_polynomial(laplacian, count, width, tolerance)
         if ritz is None:
             if not isinstance(laplacian, Laplacian):
                 return None
@@ -61,6 +62,14 @@ def _goal(ritz: Ritz, count: int, tolerance: float, ceiling: float) -> np.ndarra
     return np.maximum(goal, FLOAT64_NOISE * ceiling)
 
 
+def _floor(laplacian: Laplacian | DeviceLaplacian, ritz: Ritz) -> float:
+    """What the wanted eigenvalues are taken to lie just above."""
+    if not isinstance(laplacian, HubLaplacian):
+        return 0.0
+    lowest = ritz.values[0] - ritz.residuals[0] - 0.1 * (ritz.values[-1] - ritz.values[0])
+    return float(np.clip(lowest - 1e-9 * laplacian.ceiling, 0, 0.9 * laplacian.ceiling))
+
+
 def _by_polynomial(
     laplacian: Laplacian | DeviceLaplacian, count: int, width: int, tolerance: float
 ) -> Ritz | None:
@@ -69,9 +78,12 @@ def _by_polynomial(
     block: Any = laplacian.start(width)
     above = ceiling * min(0.25, 3 * width / laplacian.size)
     growth = GROWTH
+    floor = 0.0
+    degree = 0
     dtype: type = np.float32
     while True:
-        degree = int(np.ceil(growth / np.arccosh((ceiling + above) / (ceiling - above))))
+        needed = int(np.ceil(growth / np.arccosh((ceiling + above - 2 * floor) / (ceiling - above))))
+        degree = min(needed, 2 * degree) if floor else needed  # a floor is only an estimate
         budget -= degree + 5
         if budget < 0:
             return None
@@ -85,9 +97,14 @@ def _by_polynomial(
         if excess <= 1:
             return ritz
         last = ritz.values[count - 1]
-        above = np.clip(max(ritz.values[-1], 1.1 * last), FLOAT64_NOISE * ceiling, 0.99 * ceiling)
-        # The last wanted vector gains only this share of the growth at zero: do no more than it needs.
-        share = np.sqrt(max(1 - last / above, 0.01))
+        floor = _floor(laplacian, ritz)
+        # Within a repeated eigenvalue, only the residuals tell how far away the next one is.
+        beyond = ritz.residuals[-1] ** 2 / (ritz.values[-1] - ritz.values[0] + FLOAT64_NOISE * ceiling)
+        margin = 0.1 * max(last - floor, min(last, beyond))
+        above = max(ritz.values[-1], last + margin, floor + FLOAT64_NOISE * ceiling)
+        above = min(above, 0.99 * ceiling)
+        # The last wanted vector gains only this share of the growth at the floor: do no more than it needs.
+        share = np.sqrt(max(1 - (last - floor) / (above - floor), 0.01))
         growth = min(GROWTH, np.log(6 * excess) / share)
         noise = FLOAT32_NOISE * ceiling
         if goal.min() < noise and ritz.residuals[:count].max() < 300 * noise:
@@ -96,22 +113,20 @@ def _by_polynomial(
 
 
 def _by_factorisation(laplacian: Laplacian, count: int, width: int, tolerance: float) -> Ritz | None:
-    from scipy.sparse.linalg import splu
-
-    shift = 1e-12 * laplacian.ceiling * scipy.sparse.eye_array(laplacian.size)
-    factors = splu(
-        (laplacian.matrix() + shift).tocsc(),
-        permc_spec="MMD_AT_PLUS_A",
-        diag_pivot_thresh=0,
-        options={"SymmetricMode": True},
-    )
+    shift = laplacian.floor() - 1e-12 * laplacian.ceiling
+    solve = laplacian.inverse(shift)
     while 2 * width < laplacian.rank:
         block = laplacian.start(width).astype(np.float64)
-        for _ in range(40):
-            solved = laplacian.deflate(factors.solve(laplacian.deflate(block)))
+        for done in range(1, 41):
+            solved = laplacian.deflate(solve(laplacian.deflate(block)))
             ritz = Ritz(*laplacian.ritz(np.linalg.qr(solved)[0]))
             if (ritz.residuals[:count] <= _goal(ritz, count, tolerance, laplacian.ceiling)).all():
                 return ritz
             block = ritz.vectors
+            # A step gains as much as the wanted values are nearer to the shift than the others are.
+            nearer = _floor(laplacian, ritz)
+            if done % 4 == 0 and nearer - shift > max(ritz.values[-1] - nearer, 1e-6 * laplacian.ceiling):
+                shift = nearer
+                solve = laplacian.inverse(shift)
         width *= 2
     return None

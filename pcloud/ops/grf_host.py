@@ -13,6 +13,7 @@ from pcloud.ops.grf_mask import Pattern, Phi
 from pcloud.ops.kernels import grf as kernel
 from pcloud.ops.kernels import hubs
 from pcloud.ops.kernels.grf_mask import weigh_backward
+from pcloud.ops.kernels.memory import empty
 from pcloud.ops.kernels.rows import as_rows
 from pcloud.ops.kernels.threads import spans, thread_map
 from pcloud.ops.operators import differentiable, last_derivative, operator
@@ -29,7 +30,7 @@ def _grf_attention(
     q, k, v = (part.detach().contiguous() for part in (q, k, v))
     pattern = Pattern.of(walks)
     phis = pattern.phi(of_queries, of_keys)
-    out = v.new_empty(v.shape)
+    out = empty(v, *v.shape)
     totals = v.new_empty(0)
     if pattern.crowds:
         sums, _ = _through_crowds(pattern, phis, q, k, pad(v, (0, 1), value=1.0))

@@ -10,6 +10,7 @@ from torch.autograd.function import once_differentiable
 
 from pcloud.ops.kernels import grid as kernel
 from pcloud.ops.kernels.grid import AXIS_BITS
+from pcloud.ops.kernels.memory import empty
 from pcloud.ops.kernels.rows import as_rows
 from pcloud.ops.kernels.threads import spans, thread_map
 
@@ -106,7 +107,7 @@ class _Transfer:
         return nodes.sum(0)
 
     def gather(self, nodes: Tensor) -> Tensor:
-        rows = nodes.new_empty(len(self._places), self._terms, nodes.shape[1])
+        rows = empty(nodes, len(self._places), self._terms, nodes.shape[1])
         arguments = self._arguments(rows, nodes)
         thread_map(lambda span: kernel.gather(*arguments, span.start, span.stop), spans(len(rows), SPAN))
         return rows

@@ -1,5 +1,7 @@
 """A graph Laplacian as an operator on blocks of vectors, with its null space known exactly."""
 
+from collections.abc import Callable
+
 import numpy as np
 import scipy.linalg
 import scipy.sparse
@@ -62,10 +64,10 @@ class Laplacian:
     def apply(self, block: np.ndarray) -> np.ndarray:
         """`L @ block` in float64. The block's width is a multiple of 16."""
         products = []
-        for panel in _panels(block, np.float64):
+        for panel in panels(block, np.float64):
             products.append(np.zeros_like(panel))
             chebyshev.step(*self._entries[np.float64], *self._pattern, panel, products[-1], 1.0, 0.0, 0.0)
-        return _join(products)
+        return join_panels(products)
 
     def start(self, width: int) -> np.ndarray:
         """The same random block at every call."""
@@ -89,21 +91,39 @@ class Laplacian:
     def damp(self, block: np.ndarray, above: float, degree: int, dtype: type) -> np.ndarray:
         """Shrink the part of each vector that belongs to eigenvalues over `above`."""
         matrix = (*self._entries[dtype], *self._pattern)
-        return _join(
+        return join_panels(
             [
                 chebyshev.damp(*matrix, _aligned(panel), _aligned(panel), above, self.ceiling, degree)
-                for panel in _panels(block, dtype)
+                for panel in panels(block, dtype)
             ]
         )
 
+    def floor(self) -> float:
+        """A proven lower bound on the eigenvalues that are not zero."""
+        return 0.0
 
-def _panels(block: np.ndarray, dtype: type) -> list[np.ndarray]:
+    def inverse(self, shift: float) -> Callable[[np.ndarray], np.ndarray]:
+        """What applies the inverse of `L - shift` to a block."""
+        return factorise(self.matrix() - shift * scipy.sparse.eye_array(self.size))
+
+
+def factorise(matrix: scipy.sparse.csr_array) -> Callable[[np.ndarray], np.ndarray]:
+    """What solves a symmetric system for a block."""
+    from scipy.sparse.linalg import splu
+
+    options = {"SymmetricMode": True}
+    return splu(matrix.tocsc(), permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options=options).solve
+
+
+def panels(block: np.ndarray, dtype: type) -> list[np.ndarray]:
+    """Sixteen columns each, as the kernels take them."""
     firsts = range(0, block.shape[1], LANES)
     return [np.ascontiguousarray(block[:, first : first + LANES], dtype) for first in firsts]
 
 
-def _join(panels: list[np.ndarray]) -> np.ndarray:
-    return panels[0] if len(panels) == 1 else np.hstack(panels)
+def join_panels(parts: list[np.ndarray]) -> np.ndarray:
+    """The inverse of `panels`."""
+    return parts[0] if len(parts) == 1 else np.hstack(parts)
 
 
 def _aligned(panel: np.ndarray) -> np.ndarray:

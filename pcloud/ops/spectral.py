@@ -15,9 +15,9 @@ from pcloud.ops.device.laplacian import DeviceLaplacian
 from pcloud.ops.device.lists import Adjacency
 from pcloud.ops.eigensolver import lowest_modes
 from pcloud.ops.graph import Graph
+from pcloud.ops.hub_laplacian import laplacian_of
 from pcloud.ops.kernels.adjacency import breadth_first, symmetrise
 from pcloud.ops.kernels.threads import thread_map
-from pcloud.ops.laplacian import Laplacian
 
 Signs = Literal["cubes", "soft", "raw"]
 
@@ -112,7 +112,7 @@ def _solve(
         if count <= FEW_NODES:
             nodes, found, modes = _dense_modes(graph, item, wanted, normalised)
         elif (adjacency := graph.adjacency(item)).nnz and m:
-            laplacian = Laplacian(adjacency, normalised)
+            laplacian = laplacian_of(adjacency, normalised)
             solved = lowest_modes(laplacian, wanted, tolerance)
             assert solved is not None
             nodes = laplacian.nodes

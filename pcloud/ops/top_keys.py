@@ -1,8 +1,10 @@
 """Exact maximum inner product search: the keys that score highest with each query."""
 
+import math
+from collections.abc import Callable
 from functools import partial
 from operator import call
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,13 +13,15 @@ from torch import Tensor
 
 from pcloud.errors import InputError, check_count
 from pcloud.ops.batch import Lengths, checked_lengths, real_rows
-from pcloud.ops.kernels import cones, gpu, key_tree
+from pcloud.ops.kernels import cones, gpu, key_tree, sieve
 from pcloud.ops.kernels import top_keys as kernel
 from pcloud.ops.kernels.lanes import LANES
 from pcloud.ops.kernels.threads import spans, thread_map
 from pcloud.ops.operators import is_traced, operator
 
 ROWS, BLOCKS = 4096, 32  # fewer rows to sort or mix, or blocks to search, are not worth another thread
+TRIALS = 8  # blocks of queries by which the route is chosen
+SIEVE_COST = 0.45  # of a key that the sieve dismisses, in keys that the tree scores
 CHUNK = 2**26  # scores held at once on a device other than the CPU
 
 
@@ -130,10 +134,35 @@ def search_on_cpu(q: Tensor, k: Tensor, top_k: int, real: Tensor) -> TopKeys:
             job()
     else:
         thread_map(call, jobs)
-    arguments = (trees, queries, order, *map(flat_heads, found))
+    results = tuple(map(flat_heads, found))
+    find: Callable[..., object] = partial(kernel.search, trees, queries, order, *results)
     blocks = len(queries) * -(-q.shape[2] // LANES)
-    thread_map(lambda span: kernel.search(*arguments, span.start, span.stop), spans(blocks, BLOCKS))
+    if _prunes_little(find, blocks, trees.counts.mean(), top_k):
+        find = partial(sieve.search, trees, _sieved(keys, marks), queries, *results)
+    thread_map(lambda span: find(span.start, span.stop), spans(blocks, BLOCKS))
     return found
+
+
+def _prunes_little(walk: Callable[..., Any], blocks: int, keys: float, top_k: int) -> bool:
+    """Whether a few blocks take more work in the trees than they would in the sieve."""
+    if blocks < 4 * TRIALS:
+        return False
+    trials = [(2 * trial + 1) * blocks // (2 * TRIALS) for trial in range(TRIALS)]
+    entering = LANES * top_k * (1 + math.log(max(1, keys / (LANES * top_k))))
+    return sum(walk(block, block + 1) for block in trials) / TRIALS > SIEVE_COST * keys + entering
+
+
+def _sieved(keys: np.ndarray, real: np.ndarray) -> tuple[np.ndarray, ...]:
+    heads, rows, width = keys.shape
+    rows += -rows % kernel.WORD
+    copies = (
+        np.zeros((heads, rows, width), keys.dtype),
+        np.empty((heads, rows), np.int32),
+        np.zeros((heads, rows, width + width % 2), np.int16),
+        np.empty(heads),
+    )
+    thread_map(lambda span: sieve.prepare(keys, real, copies, *span), head_ranges(keys))
+    return copies
 
 
 def flat_heads(part: Tensor) -> np.ndarray:

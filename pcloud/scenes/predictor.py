@@ -14,7 +14,14 @@ from pcloud.errors import InputError, check_count
 from pcloud.geometry.voxels import voxelise
 from pcloud.progress import Track, silent
 from pcloud.scenes.evidence import screen
-from pcloud.scenes.geometry import ScenePoints, SceneSettings, available_inputs, build_pyramid, scene_points
+from pcloud.scenes.geometry import (
+    Pyramid,
+    ScenePoints,
+    SceneSettings,
+    available_inputs,
+    build_pyramid,
+    scene_points,
+)
 from pcloud.scenes.geometry.outliers import low_outliers, on_the_ground
 from pcloud.scenes.geometry.tiles import tiles
 from pcloud.scenes.model import SceneNetwork
@@ -150,8 +157,17 @@ class SceneSegmenter(Predictor):
     @torch.inference_mode()
     def probabilities(self, scene: ScenePoints) -> np.ndarray:
         """(N, C) for a scene or a tile, in one pass."""
-        pyramid = build_pyramid(scene, self.geometry, self.network.spectral).to(self.device)
-        return self.network(pyramid).float().softmax(1).cpu().numpy()
+        return self.network(self._pyramid(scene)).float().softmax(1).cpu().numpy()
+
+    def pyramid(self, cloud: Any, *, up: str = "z", scale: float | None = None) -> Pyramid:
+        """What `self.network` takes for the finite points of a whole scene, to compile or export it.
+
+        `predict` adds tiles, votes and its rules for outliers and heights.
+        """
+        return self._pyramid(scene_points(as_cloud(cloud), self.geometry.inputs, up, scale))
+
+    def _pyramid(self, scene: ScenePoints) -> Pyramid:
+        return build_pyramid(scene, self.geometry, self.network.spectral).to(self.device)
 
     def _fits(self, points: np.ndarray, rows: np.ndarray, budget: float) -> bool:
         """Whether one pass stays within `budget` bytes. The factors leave room for the allocator."""

@@ -87,6 +87,11 @@ class ShapePredictor(Predictor):
         ]
         return torch.cat(found).cpu().numpy() if found else self.embed([np.eye(3)])[:0]
 
+    def inputs(self, clouds: Iterable[Any], *, up: str | None = None) -> Geometry:
+        """What `self.network` takes for a batch of clouds, to compile, export or differentiate it."""
+        surface = self._describe([self._shape(cloud, up) for cloud in clouds]).surface
+        return patch(surface, self.geometry).to(self.device)
+
     def _shape(self, cloud: Any, up: str | None) -> Shape:
         cloud = as_cloud(cloud)
         screening = screen(cloud)

@@ -20,6 +20,21 @@ def dense_weights(kind, attention, queries, keys, context):
         mask = torch.from_numpy(context.walks.mask(attention.f).toarray())
         return mask * dense_weights("relu" if kind == "grf" else "favor", attention, queries, keys, None)
     scores = queries @ keys.mT / 8**0.5
+    if kind == "sgformer":
+        norms = queries.norm(dim=(2, 3), keepdim=True) * keys.norm(dim=(2, 3), keepdim=True)
+        return 63 * torch.eye(63) + queries @ keys.mT / norms
+    if kind == "bigbird":
+        blocks = torch.arange(63) // 3
+        drawn = attention.seen_blocks(blocks[None, :, None], torch.tensor([[[20]]]))[0, :, 5:]
+        ends = (blocks == 0) | (blocks == 20)
+        seen = (
+            ((blocks[:, None] - blocks).abs() <= 1)
+            | ends
+            | ends[:, None]
+            | (drawn[..., None] == blocks).any(1)
+        )
+        assert 0.3 < seen.float().mean() < 0.45
+        return scores.exp() * seen
     if kind == "window":
         distances = ops.hop_distances(context.graph)
         return scores.exp() * ((distances >= 0) & (distances <= 2))

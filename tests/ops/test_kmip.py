@@ -1,4 +1,5 @@
 import importlib
+import sys
 
 import pytest
 import torch
@@ -8,6 +9,7 @@ from hypothesis import strategies as st
 
 from pcloud import InputError, ops
 from pcloud.ops import reference
+from pcloud.ops.kernels import sieve
 from pcloud.ops.kmip import attend_by_gathering
 from pcloud.ops.top_keys import check_search, search_on_device
 
@@ -254,3 +256,37 @@ def test_a_gpu_agrees_with_the_cpu():
 def test_bad_input_is_refused(change, message):
     with pytest.raises(InputError, match=message):
         ops.kmip_attention(**{**dict(zip("qkv", heads(), strict=True)), "top_k": 10, **change})
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("width", [1, 7, 64])
+@pytest.mark.parametrize("kind", ["normed", "ties", "offset", "outlier", "tiny", "broken"])
+def test_the_sieve_gives_the_bits_of_the_tree(monkeypatch, kind, width, dtype):
+    q, k = torch.randn(2, 2, 150, width, dtype=dtype), torch.randn(2, 2, 700, width, dtype=dtype)
+    q[:, :, 3] = 0
+    if kind == "normed":
+        k = torch.nn.functional.normalize(k, dim=3)
+    elif kind == "ties":
+        q, k = q.round(), k.round()
+    elif kind == "offset":
+        k = 1e-4 * k + 1
+    elif kind == "outlier":
+        k[:, :, 500] *= 1e5
+    elif kind == "tiny":
+        q[0], k[1] = 1e-25 * q[0], 1e-25 * k[1]
+    else:
+        q[0, 0, 5, 0], k[0, 1, 9, 0], k[1, :, 7:] = torch.inf, torch.nan, torch.nan
+    found = []
+    for sieved in (False, True):
+        monkeypatch.setattr(sys.modules["pcloud.ops.top_keys"], "_prunes_little", lambda *_, own=sieved: own)
+        found.append(tuple(ops.top_keys(q, k, 10, lengths=[700, 7 if kind == "broken" else 333])))
+    torch.testing.assert_close(*found, rtol=0, atol=0, equal_nan=True)
+
+
+@pytest.mark.parametrize(("rank", "sieved"), [(2, False), (64, True)])
+def test_the_route_follows_how_well_the_keys_prune(monkeypatch, rank, sieved):
+    calls, search = [], sieve.search
+    monkeypatch.setattr(sieve, "search", lambda *arguments: calls.append(search(*arguments)))
+    q, k = torch.randn(2, 1, 1, 4000, rank) @ torch.randn(rank, 64)
+    ops.top_keys(q, k, 10)
+    assert bool(calls) == sieved

@@ -27,3 +27,12 @@ def test_planes_equal_their_twin_alone_and_in_a_padded_batch(points):
 def test_a_graph_of_other_points_is_refused():
     with pytest.raises(InputError, match="the graph is of"):
         ops.tangent_planes(torch.randn(5, 3), ops.knn_graph(torch.randn(50, 3), 4))
+
+
+def test_the_unit_of_length_changes_nothing():
+    points = torch.rand(200, 3, dtype=torch.float64) * torch.tensor([1, 1, 0.05])
+    graph = ops.knn_graph(points, 8)
+    for scale in (1e-30, 1e-4, 1e30):
+        torch.testing.assert_close(
+            ops.tangent_planes(scale * points, graph), ops.tangent_planes(points, graph)
+        )

@@ -8,6 +8,7 @@ from scipy.sparse.csgraph import laplacian
 
 from pcloud import ops
 from pcloud.ops import reference
+from pcloud.ops.hub_laplacian import HubLaplacian, laplacian_of
 from tests.support import blob, clouds, lattice, moved_and_shuffled
 
 
@@ -115,3 +116,39 @@ def test_real_shapes_agree_with_a_dense_solve(real_data):
     for item, values in enumerate(ops.spectral_coordinates(graph, 10).values):
         exact = np.linalg.eigvalsh(laplacian(graph.adjacency(item)).toarray())
         np.testing.assert_allclose(values, exact[exact > 1e-11][:10], rtol=2e-4)
+
+
+def with_hubs(graph, *shares):
+    """Each hub is joined to that share of the nodes."""
+    sources, targets, weights = graph.links()
+    count = graph.counts[0]
+    edges = [torch.stack([sources, targets])]
+    for number, share in enumerate(shares):
+        joined = torch.randperm(count)[: int(share * count)]
+        edges.append(torch.stack([0 * joined + count + number, joined]))
+    edges = torch.cat(edges, 1)
+    return ops.Graph.from_edges(
+        edges, count + len(shares), torch.cat([weights, torch.ones(edges.shape[1] - len(weights))])
+    )
+
+
+@pytest.mark.parametrize("normalised", [False, True])
+@pytest.mark.parametrize("shares", [(1,), (0.5,), (1, 1, 0.4)])
+@pytest.mark.parametrize("kind", ["none", "path", "surface", "random", "pieces"])
+def test_solves_graphs_with_hubs(kind, shares, normalised):
+    graph = {
+        "none": ops.Graph.from_edges(torch.zeros(2, 0), 500),
+        "path": path(500),
+        "surface": ops.knn_graph(torch.from_numpy(blob(500)), 6),
+        "random": ops.Graph.from_edges(torch.randint(500, (2, 800)), 500),
+        "pieces": ops.knn_graph(torch.rand(500, 3) + 9 * (torch.arange(500) % 3)[:, None], 6),
+    }[kind]
+    graph = with_hubs(graph, *shares)
+    assert isinstance(laplacian_of(graph.adjacency(), normalised), HubLaplacian)
+    assert_solved(graph, 10, normalised)
+
+
+def test_finds_the_low_modes_between_stars_that_are_joined():
+    leaves = torch.arange(3, 900)
+    edges = torch.cat([torch.stack([leaves % 3, leaves]), torch.tensor([[3, 4], [4, 5]])], 1)
+    assert_solved(ops.Graph.from_edges(edges, 900), 6)

@@ -13,6 +13,8 @@ ATTENTIONS: Registry[type[Attention]] = Registry(
         "grf": "pcloud.nn.attention.grf:ReluGrfAttention",
         "grf-favor": "pcloud.nn.attention.grf:FavorGrfAttention",
         "window": "pcloud.nn.attention.window:WindowAttention",
+        "sgformer": "pcloud.nn.attention.sgformer:SgformerAttention",
+        "bigbird": "pcloud.nn.attention.bigbird:BigBirdAttention",
     },
     "pcloud.attentions",
 )

@@ -28,8 +28,10 @@ def fit(points: np.ndarray, indices: np.ndarray, weights: np.ndarray, out: np.nd
             yz = yz + wy * z
         xx, yy, zz = xx - sx * sx / total, yy - sy * sy / total, zz - sz * sz / total
         xy, xz, yz = xy - sx * sy / total, xz - sx * sz / total, yz - sy * sz / total
+        unit = 1 / (xx + yy + zz) if xx + yy + zz > 1e-300 else 0.0
+        xx, yy, zz, xy, xz, yz = xx * unit, yy * unit, zz * unit, xy * unit, xz * unit, yz * unit
         minors = (yy * zz - yz * yz, xx * zz - xz * xz, xx * yy - xy * xy)
         crossed = (xz * yz - xy * zz, xy * yz - xz * yy, xy * xz - yz * xx)
-        scale = minors[0] + minors[1] + minors[2] + 1e-2 * (xx + yy + zz) ** 2 + 1e-20
+        scale = minors[0] + minors[1] + minors[2] + 1e-2
         for axis in range(3):
             out[row, axis], out[row, 3 + axis] = minors[axis] / scale, crossed[axis] / scale

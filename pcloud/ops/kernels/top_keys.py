@@ -59,7 +59,7 @@ def _sift(axis: np.ndarray, keys: np.ndarray, leaf: int, start: int, floor: Lane
 
 
 @njit(cache=True, nogil=True, inline="always")
-def _offer(
+def offer(
     block: np.ndarray,
     keys: np.ndarray,
     ids: np.ndarray,
@@ -68,8 +68,9 @@ def _offer(
     bits: int,
     best: np.ndarray,
     best_ids: np.ndarray,
-) -> None:
-    """Score the keys that `_sift` let through, and put each in the lists where it belongs."""
+) -> int:
+    """Score the keys that `bits` marks, put each in the lists where it belongs, and say about how many."""
+    scored = 0
     at = np.uint32(leaf)
     base = np.int64(np.uint32(start))
     while bits:
@@ -98,6 +99,8 @@ def _offer(
                 b = c
                 c = d
         bits = rest
+        scored += 4
+    return scored
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -108,8 +111,9 @@ def _walk(
     best: np.ndarray,
     best_ids: np.ndarray,
     room: tuple[np.ndarray, ...],
-) -> None:
-    """Fill the (top_k, 16) lists of a (width, 16) block of queries."""
+) -> int:
+    """Fill the (top_k, 16) lists of a (width, 16) block of queries. Returns the work, in keys scored."""
+    work = 0
     axis, cone, stack, bounds = room
     keys, ids, boxes, count = trees.keys[head], trees.ids[head], trees.boxes[head], trees.counts[head]
     radii = trees.radii[head]
@@ -141,7 +145,7 @@ def _walk(
                 bits = _sift(axis, keys, first, start, floor)
                 if size - start < WORD:
                     bits &= (1 << size - start) - 1
-                _offer(block, keys, ids, first, start, bits, best, best_ids)
+                work += WORD // LANES + offer(block, keys, ids, first, start, bits, best, best_ids)
             continue
         middle = (first + last) // 2
         left, right = np.uint32(node_of(first, middle)), np.uint32(node_of(middle, last))
@@ -158,6 +162,57 @@ def _walk(
         store(bounds, depth + 1 - swap, a)
         store(bounds, depth + swap, b)
         depth += 2
+        work += 4
+    return work
+
+
+@njit(cache=True, nogil=True)
+def load_block(
+    trees: Trees,
+    queries: np.ndarray,
+    head: int,
+    members: np.ndarray,
+    block: np.ndarray,
+    finite: np.ndarray,
+    best: np.ndarray,
+    best_ids: np.ndarray,
+) -> None:
+    """Put up to sixteen queries in their lanes, as zeros if they are not finite, and empty the lists."""
+    for lane in range(LANES):
+        row = members[min(lane, len(members) - 1)]
+        usable = trees.finite[head]
+        for channel in range(len(block)):
+            block[channel, lane] = queries[head, row, channel]
+            usable &= np.isfinite(queries[head, row, channel])
+        finite[lane] = usable
+        if not usable:
+            block[:, lane] = 0
+    best[:] = -np.inf
+    best_ids[:] = NOBODY
+
+
+@njit(cache=True, nogil=True)
+def store_block(
+    trees: Trees,
+    head: int,
+    members: np.ndarray,
+    finite: np.ndarray,
+    best: np.ndarray,
+    best_ids: np.ndarray,
+    out_ids: np.ndarray,
+    out_scores: np.ndarray,
+) -> None:
+    """Write the lists out, with -1 in the slots that no key can fill, and NaN where a score has none."""
+    for lane, row in enumerate(members):
+        for slot in range(len(best)):
+            index, score = best_ids[slot, lane], best[slot, lane]
+            if slot >= trees.counts[head]:
+                index = -1
+            elif not finite[lane] or index == NOBODY:
+                index = trees.ids[head, slot]
+                score = np.nan
+            out_ids[head, row, slot] = index
+            out_scores[head, row, slot] = score
 
 
 @njit(cache=True, nogil=True)
@@ -169,8 +224,12 @@ def search(
     out_scores: np.ndarray,
     start: int,
     stop: int,
-) -> None:
-    """Fill the (heads, queries, top_k) outputs for a range of all the heads' blocks, which follow `order`."""
+) -> int:
+    """Fill the (heads, queries, top_k) outputs for a range of all the heads' blocks, which follow `order`.
+
+    Returns the work, in keys scored.
+    """
+    work = 0
     rows, width = queries.shape[1:]
     top_k = out_ids.shape[2]
     dtype = queries.dtype
@@ -185,26 +244,8 @@ def search(
         head, place = divmod(number, -(-rows // LANES))
         members = order[head, place * LANES : (place + 1) * LANES]
         wanted = min(top_k, trees.counts[head])
-        for lane in range(LANES):
-            row = members[min(lane, len(members) - 1)]
-            usable = trees.finite[head]
-            for channel in range(width):
-                block[channel, lane] = queries[head, row, channel]
-                usable &= np.isfinite(queries[head, row, channel])
-            finite[lane] = usable
-            if not usable:
-                block[:, lane] = 0
-        best[:] = -np.inf
-        best_ids[:] = NOBODY
+        load_block(trees, queries, head, members, block, finite, best, best_ids)
         if trees.finite[head]:
-            _walk(trees, head, block, best[:wanted], best_ids[:wanted], room)
-        for lane, row in enumerate(members):
-            for slot in range(top_k):
-                index, score = best_ids[slot, lane], best[slot, lane]
-                if slot >= wanted:
-                    index = -1
-                elif not finite[lane] or index == NOBODY:
-                    index = trees.ids[head, slot]
-                    score = np.nan
-                out_ids[head, row, slot] = index
-                out_scores[head, row, slot] = score
+            work += _walk(trees, head, block, best[:wanted], best_ids[:wanted], room)
+        store_block(trees, head, members, finite, best, best_ids, out_ids, out_scores)
+    return work
