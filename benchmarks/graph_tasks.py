@@ -1,4 +1,4 @@
-"""Rerun a published claim about attention on graphs, and print our figures beside it."""
+"""Rerun a published claim or a public benchmark of attention on graphs, and print our figures beside it."""
 
 import argparse
 import json
@@ -11,7 +11,17 @@ from graph_claims.options import natural
 
 from pcloud.errors import InputError
 
-TASKS = ("shortest-path", "monochromatic", "resistance", "grf-error", "windows")
+TASKS = (
+    "shortest-path",
+    "monochromatic",
+    "resistance",
+    "grf-error",
+    "windows",
+    "minesweeper",
+    "tolokers",
+    "peptides-func",
+    "pattern",
+)
 
 
 def main(arguments: Sequence[str]) -> None:

@@ -32,6 +32,19 @@ class Topology(NamedTuple):
         positions = None if self.positions is None else self.positions.to(device)
         return Topology(self.edges.to(device), self.spectrum.to(device), self.sizes, positions)
 
+    def batch(self) -> Int[Tensor, " nodes"]:
+        """Each node's graph."""
+        sizes = torch.tensor(self.sizes, device=self.spectrum.device)
+        return torch.repeat_interleave(sizes, output_size=self.spectrum.shape[0])
+
+    def eigenvalues(self) -> Float[Tensor, "graphs m"]:
+        """The spectrum's Rayleigh quotients: its eigenvalues, if edges are listed in both directions."""
+        targets, batch = self.edges.targets, self.batch()
+        steps = self.spectrum[self.edges.sources] - self.spectrum[targets]
+        zeros = self.spectrum.new_zeros(len(self.sizes), self.spectrum.shape[1])
+        energies = zeros.index_add(0, batch[targets], steps.square() * self.edges.weights[:, None].to(steps))
+        return energies / (2 * zeros.index_add(0, batch, self.spectrum.square())).clamp(min=1e-30)
+
     @staticmethod
     def from_edges(
         edge_index: Int[Tensor, "2 edges"],

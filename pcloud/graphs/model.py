@@ -12,7 +12,7 @@ from pcloud.core.network import linear_weights
 from pcloud.errors import InputError, check_choice, check_counts
 from pcloud.geometry import Topology
 from pcloud.graphs.geometry import GraphLayout, Output
-from pcloud.nn import Block, Context
+from pcloud.nn import Block, Context, SpectralEncoder
 from pcloud.nn.attention.base import AttentionOptions
 from pcloud.nn.graph_context import with_graph
 from pcloud.ops import max_over_groups, mean_over_groups
@@ -27,7 +27,7 @@ class GpsSettings:
         depth: GPS blocks.
         heads: attention heads.
         attention: beside message passing: "kmip", "relu", "favor", "grf", "grf-favor", "window", "softmax",
-            "offset" or "none".
+            "offset", "sgformer", "bigbird" or "none".
         encoding: "none", "wire", or for point clouds "rope".
         key_width: channels of each head's queries and keys.
         top_k: the keys that each query attends to, for "kmip".
@@ -35,6 +35,9 @@ class GpsSettings:
         wire_scale: the standard deviation of WIRE's first frequencies.
         hops: how many edges away a node sees, for "window".
         attention_options: those of an attention kind that a plugin has registered.
+        message_passing: without it, a node learns of the graph through its attention alone.
+        dropout: of what each branch of a block adds.
+        wire_encoder: turn by a `SpectralEncoder`'s coordinates, as WIRE's authors do with `wire_scale` 0.
     """
 
     width: int = 64
@@ -48,6 +51,9 @@ class GpsSettings:
     wire_scale: float = 0.3
     hops: int = 2
     attention_options: AttentionOptions = field(default_factory=dict)
+    message_passing: bool = True
+    dropout: float = 0.0
+    wire_encoder: bool = False
 
 
 class GpsNetwork(nn.Module):
@@ -89,12 +95,14 @@ class GpsNetwork(nn.Module):
                 top_k=settings.top_k,
                 hops=settings.hops,
                 attention_options=settings.attention_options,
-                edge_channels=edge_channels,
+                edge_channels=edge_channels if settings.message_passing else None,
+                dropout=settings.dropout,
             )
             for _ in range(settings.depth)
         )
         self.embed = nn.Linear(inputs, width)
         self.norm = nn.LayerNorm(width)
+        self.encoder = SpectralEncoder(settings.m) if settings.wire_encoder else None
         pooled = 2 * width if level == "graph" else width
         self.head = nn.Sequential(nn.Linear(pooled, width), nn.ReLU(inplace=True), nn.Linear(width, outputs))
 
@@ -106,7 +114,10 @@ class GpsNetwork(nn.Module):
         if features.shape != expected:
             raise InputError(f"the node features must be {expected}, not {tuple(features.shape)}")
         positions = None if topology.positions is None else topology.positions[None]
-        context = Context(positions, topology.spectrum[None], edges=topology.edges, sizes=topology.sizes)
+        spectrum = topology.spectrum
+        if self.encoder is not None:
+            spectrum = self.encoder(spectrum, topology.eigenvalues()[topology.batch()])
+        context = Context(positions, spectrum[None], edges=topology.edges, sizes=topology.sizes)
         context = with_graph(context, self.blocks, lambda: topology.edges.graph(topology.sizes))
         nodes = self.embed(features)[None]
         for block in self.blocks:
@@ -114,8 +125,7 @@ class GpsNetwork(nn.Module):
         nodes = self.norm(nodes[0])
         if self.level == "node":
             return self.head(nodes)
-        sizes = torch.tensor(topology.sizes, device=nodes.device)
-        graphs = torch.repeat_interleave(sizes, output_size=nodes.shape[0])
+        graphs = topology.batch()
         pooled = [
             pool(nodes.float() if nodes.itemsize < 4 else nodes, graphs, len(topology.sizes))
             for pool in (mean_over_groups, max_over_groups)

@@ -25,9 +25,9 @@ def score_section(model: object, summary: Summary) -> Section:
         for name, row in summary["per_output"].items()
     ]
     item = f"{summary['split']} {summary['level']}"
-    headline = (
-        f"{HEADLINES[task].format(**summary)}, on {counted(summary['scored'], item)} of {summary['dataset']}."
-    )
+    figures = HEADLINES[task].format(**summary)
+    figures += f", ROC AUC {summary['roc_auc']:.3f}" if "roc_auc" in summary else ""
+    headline = f"{figures}, on {counted(summary['scored'], item)} of {summary['dataset']}."
     return Section(score_title(summary), headline, {f"By {HEADERS[task][0]}": [HEADERS[task], *rows]})
 
 

@@ -31,6 +31,8 @@ class UnscorableError(InputError):
 def graph_metrics(task: GraphTask, answer: GraphAnswer, targets: np.ndarray) -> dict[str, Any]:
     """The task's `FIGURES`, and the first of them for each class or column. Missing targets do not count.
 
+    Two classes, and labels, also get a `roc_auc`.
+
     Raises:
         InputError: the targets do not fit the answer, or none can be scored.
     """
@@ -63,6 +65,7 @@ def graph_metrics(task: GraphTask, answer: GraphAnswer, targets: np.ndarray) -> 
         figures.append(np.sqrt(np.square(answer.scores - targets)[known].mean()))
     main = FIGURES[task][0]
     return {
+        **_roc_figure(task, answer, targets, known),
         "metric": main,
         "score": float(figures[0]),
         **dict(zip(FIGURES[task], map(float, figures), strict=True)),
@@ -71,6 +74,30 @@ def graph_metrics(task: GraphTask, answer: GraphAnswer, targets: np.ndarray) -> 
             name: {"count": int(count), main: float(figure)} for name, (count, figure) in rows.items()
         },
     }
+
+
+def _roc_figure(
+    task: GraphTask, answer: GraphAnswer, targets: np.ndarray, known: np.ndarray
+) -> dict[str, float]:
+    """For two classes, or as a mean over the labels, where there are cases of both kinds."""
+    if task == "classification" and len(answer.names) == 2:
+        columns = [(answer.scores[known, 1], targets[known] == list(answer.names)[1])]
+    elif task == "multilabel":
+        columns = [
+            (scores[own], truth[own] == 1)
+            for scores, truth, own in zip(answer.scores.T, targets.T, known.T, strict=True)
+        ]
+    else:
+        return {}
+    areas = [roc_auc(scores, truth) for scores, truth in columns if truth.any() and not truth.all()]
+    return {"roc_auc": float(np.mean(areas))} if areas else {}
+
+
+def roc_auc(scores: np.ndarray, positive: np.ndarray) -> float:
+    """The chance that a positive scores above a negative, with ties as a half."""
+    negatives = np.sort(scores[~positive])
+    below, reached = (np.searchsorted(negatives, scores[positive], side) for side in ("left", "right"))
+    return float((below + reached).mean() / (2 * len(negatives)))
 
 
 def average_precision(scores: np.ndarray, truth: np.ndarray) -> float:

@@ -55,7 +55,11 @@ class GraphLearning(Task):
         self._log(
             1,
             val_loss=self.loss(outputs, targets),
-            **{f"val_{name}": figures[name] for name in FIGURES[self.layout.task]},
+            **{
+                f"val_{name}": figures[name]
+                for name in (*FIGURES[self.layout.task], "roc_auc")
+                if name in figures
+            },
         )
 
 

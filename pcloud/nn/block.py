@@ -8,7 +8,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn.functional import linear
 
-from pcloud.errors import InputError, UnregisteredError, check_choice, check_count, check_counts
+from pcloud.errors import InputError, UnregisteredError, check_choice, check_count, check_counts, check_share
 from pcloud.nn.attention import ATTENTIONS, Attention
 from pcloud.nn.attention.base import AttentionOptions, DenseAttention, Heads
 from pcloud.nn.attention.linear import LinearAttention
@@ -41,6 +41,7 @@ class Block(nn.Module):
         hops: how far a token sees on `context.graph`, for "window".
         edge_channels: if given, GatedGCN reads `context.edges`, which have that many features.
         attention_options: values for the other `options` of a registered attention kind.
+        dropout: of what each branch adds to the tokens, in training.
     """
 
     def __init__(
@@ -60,6 +61,7 @@ class Block(nn.Module):
         hops: int = 2,
         edge_channels: int | None = None,
         attention_options: AttentionOptions | None = None,
+        dropout: float = 0.0,
     ) -> None:
         super().__init__()
         check_choice("attention", attention, [*ATTENTIONS, "none"], UnregisteredError)
@@ -68,6 +70,8 @@ class Block(nn.Module):
             raise InputError(f"width {width} cannot be shared evenly among {heads} heads")
         key_width = width // heads if key_width is None else key_width
         check_count("key_width", key_width)
+        check_share("dropout", dropout)
+        self.dropout = nn.Dropout(dropout) if dropout else nn.Identity()
         self.heads = heads
         self.parts = [heads * key_width, heads * key_width, width]
         kind = ATTENTIONS.get(attention)
@@ -95,9 +99,9 @@ class Block(nn.Module):
             return self._fused(tokens, context)
         normed = self.attention_norm(tokens)
         if self.local is not None:
-            tokens = tokens + self.local(normed, context.get("edges"))
+            tokens = tokens + self.dropout(self.local(normed, context.get("edges")))
         if self.attention is not None:
-            attended = self._attend(normed, context)
+            attended = self.dropout(self._attend(normed, context))
             if self.attention.offset:
                 return tokens + self.mlp(self.mlp_norm(tokens - attended))
             tokens = tokens + attended
@@ -110,6 +114,7 @@ class Block(nn.Module):
         return (
             isinstance(self.attention, LinearAttention)
             and self.local is None
+            and not (self.training and isinstance(self.dropout, nn.Dropout))
             and self.encoding is None
             and tokens.is_contiguous()
             and fuses([self.project_in, *self.mlp], tokens.flatten(0, 1))
@@ -127,7 +132,7 @@ class Block(nn.Module):
         return rearrange(part, "b n (h d) -> b h n d", h=self.heads).contiguous()
 
     def _feed_forward(self, tokens: Tensor) -> Tensor:
-        return tokens + self.mlp(self.mlp_norm(tokens))
+        return tokens + self.dropout(self.mlp(self.mlp_norm(tokens)))
 
     def _attend(self, normed: Tensor, context: Context) -> Tensor:
         if self.heads == 1:  # three products then give the layout that attention reads, with no copy

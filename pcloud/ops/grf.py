@@ -42,15 +42,15 @@ def grf_attention(
     if f.ndim == 2 and f.shape[0] not in (1, heads):
         raise InputError(f"f has {len(f)} rows, but there are {heads} heads")
     with torch.autocast(q.device.type, enabled=False):
-        coefficients = list(walks.coefficients(f))
-        parts = [part.to(precision) for part in (q, k, v)]
+        ours, theirs = walks.coefficients(f)
+        queries, keys, values = (part.to(precision) for part in (q, k, v))
         if walks.lengths.shape[0] == 1:  # the batch becomes more heads
-            parts = [part.flatten(0, 1)[None] for part in parts]
-            coefficients = [rows if rows.shape[0] == 1 else rows.repeat(batch, 1) for rows in coefficients]
+            queries, keys, values = (part.flatten(0, 1)[None] for part in (queries, keys, values))
+            ours, theirs = (rows if rows.shape[0] == 1 else rows.repeat(batch, 1) for rows in (ours, theirs))
         if q.is_cpu and walks.rows.is_cpu:
-            mixed = attend_fused(*parts, *coefficients, walks.operands())
+            mixed = attend_fused(queries, keys, values, ours, theirs, walks.operands())
         else:
-            mixed = attend_by_gathering(*parts, *coefficients, walks)  # type: ignore[call-arg]
+            mixed = attend_by_gathering(queries, keys, values, ours, theirs, walks)
         return mixed.reshape(v.shape).to(v.dtype)
 
 

@@ -46,7 +46,7 @@ class HubLaplacian(Laplacian):
         self._dense = np.isin(self.nodes, hubs)
         diagonal = self._entries[np.float64][0]
         self._heavy = _outstanding(diagonal)
-        self._ties = {np.float64: np.zeros((0, self.size))}
+        self._ties: dict[type, np.ndarray] = {np.float64: np.zeros((0, self.size))}
         if len(self._heavy):
             # By interlacing, the other eigenvalues are at most those of the matrix without these rows.
             self.ceiling = 2 * float(np.delete(diagonal, self._heavy).max())

@@ -62,7 +62,7 @@ def _one_by_one(registered: Function, info: Any, axes: tuple[Any, ...], *inputs:
     return tree_map(lambda *parts: torch.stack(parts), *results), 0
 
 
-def differentiable(forward: Function, saved: Function, backward: Function, notes: bool = True) -> Function:
+def differentiable(forward: Any, saved: Function, backward: Function, notes: bool = True) -> Function:
     """Give an operator its gradient, and return what calls it.
 
     Args:

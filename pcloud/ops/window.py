@@ -46,7 +46,9 @@ def window_attention(
     if not 0 < scale < math.inf:
         raise InputError(f"scale must be positive and finite, not {scale}")
     precision = working_precision(q, k, v)
-    attend = _attend_fused if q.is_cpu and windows.starts.is_cpu else attend_by_gathering
+    attend: Callable[..., Tensor] = (
+        _attend_fused if q.is_cpu and windows.starts.is_cpu else attend_by_gathering
+    )
     with torch.autocast(q.device.type, enabled=False):
         parts = [q.to(precision) * scale, k.to(precision), v.to(precision)]
         if not _has_padding(q, windows):

@@ -1,6 +1,6 @@
 """The point cloud transformer (PCT, arXiv 2012.09688): its encoder, and the shape classifier."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, Self
 
 import torch
@@ -11,7 +11,7 @@ from torch.nn.functional import normalize
 from pcloud.core import Description, Network
 from pcloud.core.network import linear_weights
 from pcloud.errors import InputError, check_count, check_counts
-from pcloud.nn import Block, Context
+from pcloud.nn import Block, Context, SpectralEncoder
 from pcloud.nn.attention.base import AttentionOptions
 from pcloud.nn.graph_context import with_graph
 from pcloud.nn.norm import BatchNorm
@@ -52,6 +52,8 @@ class PctSettings:
         top_k: the keys that each query attends to, for "kmip".
         hops: how many edges away a token sees, for "window".
         attention_options: those of an attention kind that a plugin has registered.
+        wire_encoder: turn by a `SpectralEncoder`'s coordinates, as WIRE's authors do with `wire_scale` 0.
+            It is given the eigenvalues as the patches estimate them.
     """
 
     encoding: str = "wire"
@@ -73,6 +75,7 @@ class PctSettings:
     top_k: int = 10
     hops: int = 2
     attention_options: AttentionOptions = field(default_factory=dict)
+    wire_encoder: bool = False
 
     def __post_init__(self) -> None:
         check_counts("network.", width=self.width, depth=self.depth)
@@ -167,6 +170,7 @@ class PctEncoder(Network):
             )
             for _ in range(settings.depth)
         )
+        self.encoder = SpectralEncoder(geometry.m) if settings.wire_encoder else None
         self.width = settings.width * (settings.depth if settings.concatenate else 1)
         self.widen = nn.Sequential(
             nn.LayerNorm(self.width), nn.Linear(self.width, settings.pooled, bias=False), nn.ReLU()
@@ -183,8 +187,11 @@ class PctEncoder(Network):
         positions = context.get("positions")
         outputs = []
         context = with_graph(context, self.blocks, lambda: knn_graph(positions, TOKEN_NEIGHBOURS))
+        inner = context
+        if self.encoder is not None:
+            inner = replace(context, spectrum=self.encoder(context.spectrum, _roughness(geometry)))
         for block in self.blocks:
-            tokens = block(tokens, context)
+            tokens = block(tokens, inner)
             outputs.append(tokens)
         tokens = torch.cat(outputs, 2) if self.settings.concatenate else tokens
         wide = self.widen(tokens)
@@ -198,6 +205,13 @@ class PctEncoder(Network):
         members = self.tokeniser.members
         inner = linear_weights(self.tokeniser.groups, self.tokeniser.join, self.blocks, self.widen)
         return inner + ([members.second.weight] if members else [])
+
+
+def _roughness(geometry: Geometry) -> Float[Tensor, "batch 1 m"]:
+    """How much each eigenvector changes within the patches: about in proportion to its eigenvalue."""
+    members = gather(geometry.surface.spectrum, geometry.stages[0].members)
+    steps = (members - members[:, :, :1]).square() * geometry.stages[0].weights[..., None]
+    return steps.mean((1, 2))[:, None]
 
 
 class PctClassifier(PctEncoder):

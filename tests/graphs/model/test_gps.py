@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from pcloud import InputError
+from pcloud import InputError, ops
 from pcloud.geometry import Topology
 from pcloud.graphs.model import GpsNetwork, GpsSettings
 from pcloud.nn.attention import ATTENTIONS
@@ -110,3 +110,22 @@ def test_map_coordinates_give_the_same_topology():
 def test_input_that_does_not_fit_is_refused(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_the_encoder_reads_the_true_eigenvalues_and_starts_to_learn_from_zero_frequencies():
+    edges = torch.cat([torch.randint(12, (2, 30)), 12 + torch.randint(9, (2, 20))], 1)
+    edges, batch = torch.cat([edges, edges.flip(0)], 1).unique(dim=1), (torch.arange(21) >= 12).long()
+    topology = Topology.from_edges(edges, 21, batch=batch)
+    values = ops.spectral_coordinates(ops.Graph.from_edges(edges, 21, batch=batch), 8).values
+    torch.testing.assert_close(topology.eigenvalues(), values, rtol=1e-4, atol=1e-5)
+
+    settings = GpsSettings(16, 1, 2, "relu", wire_scale=0, wire_encoder=True, message_passing=False)
+    network, features = GpsNetwork(3, 2, settings), torch.randn(21, 3)
+    optimiser = torch.optim.SGD(network.parameters(), 0.1)
+    for _ in range(2):
+        optimiser.zero_grad()
+        network(features, topology).square().sum().backward()
+        optimiser.step()
+    assert network.encoder.first.weight.grad.any() and network.blocks[0].local is None
+    alone = Topology.from_edges(edges[:, edges[0] < 12], 12)
+    torch.testing.assert_close(network(features, topology)[:12], network(features[:12], alone))
