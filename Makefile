@@ -74,4 +74,5 @@ benchmarks: setup
 	$(BIN)/python benchmarks/kmip.py
 	$(BIN)/python benchmarks/scenes.py step
 	$(BIN)/python benchmarks/grf.py
+	$(BIN)/python benchmarks/hubs.py
 	$(BIN)/python benchmarks/interlacer.py

@@ -16,7 +16,7 @@ import torch
 from matplotlib.figure import Figure
 from timing import arguments, race
 from torch import Tensor
-from torch.nn.functional import normalize, pad, scaled_dot_product_attention
+from torch.nn.functional import layer_norm, normalize, pad, scaled_dot_product_attention
 
 from pcloud import ops
 
@@ -53,6 +53,16 @@ def headline(count: int, rounds: int) -> None:
         race(f"Forward, {title}", forward, FUSED, rounds)
     both = {name: partial(both_passes, attend) for name, attend in rivals.items()}
     race(f"Forward and backward, {title}", both, FUSED, rounds)
+
+
+@torch.no_grad()
+def wide(count: int, width: int, rounds: int) -> None:
+    """The forward pass with layer-normed keys, which no bound can prune."""
+    q, k, v = torch.randn(3, 1, 1, count, width)
+    k = layer_norm(k, [width])
+    check_exact(q, k)
+    rivals = {name: partial(attend, q, k, v) for name, attend in ATTENTIONS.items()}
+    race(f"Forward, {count:,} layer-normed keys, width {width}, k = {TOP_K}, float32", rivals, FUSED, rounds)
 
 
 @torch.no_grad()
@@ -163,7 +173,8 @@ def draw(panels: dict[str, Times], path: Path) -> None:
 
 def main() -> None:
     parser = arguments(__doc__, rounds=3)
-    parser.add_argument("--points", type=int, default=32768, help="the size of the two headline races")
+    parser.add_argument("--points", type=int, default=32768, help="the size of the races")
+    parser.add_argument("--widths", type=int, nargs="*", default=[32, 64, 128], help="of layer-normed keys")
     parser.add_argument("--sweep", action="store_true", help="also time every size and draw the picture")
     parser.add_argument("--sizes", type=int, nargs="+", default=SIZES)
     parser.add_argument("--cap", type=float, default=15, help="seconds that one call of a peer may take")
@@ -173,6 +184,8 @@ def main() -> None:
     torch.manual_seed(0)
     kinds = sources(options.data)
     headline(options.points, options.rounds)
+    for width in options.widths:
+        wide(options.points, width, options.rounds)
     if options.sweep:
         rivals, sizes = (
             {**ATTENTIONS, "FAISS IndexFlatIP": with_faiss, **optional_rivals()},

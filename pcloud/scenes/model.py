@@ -28,7 +28,7 @@ class PyramidSettings:
         depths: GPS blocks at each level, on the way to the coarsest.
         returns: message-passing blocks at each level, on the way back to the points.
         attention: beside message passing: "kmip", "relu", "favor", "grf", "grf-favor", "window", "softmax",
-            "offset" or "none".
+            "offset", "sgformer", "bigbird" or "none".
         attending: how many of the coarsest levels have it.
         encoding: "none", "rope" or "wire".
         heads: attention heads.

@@ -32,9 +32,9 @@ class PctSettings:
 
     Args:
         encoding: "none", "rope" or "wire".
-        attention: "softmax", "offset", "kmip", or linear attention with "relu" or "favor" features,
-            which "grf" and "grf-favor" mask by the tokens' neighbour graph. "window" is softmax
-            attention within `hops` on that graph.
+        attention: "softmax", "offset", "kmip", "sgformer", "bigbird", or linear attention with "relu" or
+            "favor" features, which "grf" and "grf-favor" mask by the tokens' neighbour graph. "window" is
+            softmax attention within `hops` on that graph.
         width: channels of a token.
         depth: transformer blocks.
         heads: attention heads.
