@@ -132,7 +132,7 @@ def test_every_import_string_leads_somewhere(name):
     for stored, architecture in family.architectures.items():
         assert registry.resolve(architecture.network).architecture == stored
         hints = registry.resolve(architecture.predictor).__annotations__
-        assert hints["network"] is registry.resolve(architecture.network) and "geometry" in hints
+        assert issubclass(registry.resolve(architecture.network), hints["network"]) and "geometry" in hints
 
 
 def test_help_imports_no_torch_and_prediction_no_other_family():

@@ -56,7 +56,11 @@ def window_attention(
         # Each graph's rows of every head, where a single graph has the whole batch as its heads.
         graphs, rows = windows.lengths.shape[0], q.shape[2]
         parts = [part.reshape(graphs, -1, *part.shape[2:]).transpose(0, 1).flatten(1, 2) for part in parts]
-        real = (torch.arange(rows) < windows.lengths.cpu()[:, None]).flatten().nonzero()[:, 0].to(q.device)
+        real = (
+            (torch.arange(rows, device=q.device) < windows.lengths.to(q.device)[:, None])
+            .flatten()
+            .nonzero()[:, 0]
+        )
         mixed = attend(*(part.index_select(1, real) for part in parts), windows)
         padded = mixed.new_zeros(parts[2].shape).index_copy(1, real, mixed)
         return padded.unflatten(1, (graphs, rows)).transpose(0, 1).reshape(v.shape).to(v.dtype)

@@ -82,6 +82,8 @@ def diagnose(probe: Probe, max_hops: int = MAX_HOPS, track: Track = silent) -> D
         parts = probe.attend(item)
         first = 0
         for graph, queries, layers, other in parts:
+            layers = [layer.abs() for layer in layers]  # SGFormer's weights may be negative
+            other = other and [layer.abs() for layer in other]
             survey.add(layers, graph, queries=queries, other=other, first=first)
             first = first + len(layers)
             sampled = sampled or queries is not None

@@ -38,7 +38,9 @@ def near_the_action(positions: np.ndarray, kinds: np.ndarray) -> np.ndarray:
         return kinds == STATIC
     paths = positions[:, kinds != STATIC]
     low, high = paths.min((0, 1)), paths.max((0, 1))
-    return np.abs(positions[0] - positions[0].clip(low, high)).max(1) <= AROUND * (high - low).max()
+    return np.abs(positions[0] - positions[0].clip(low, high)).max(1) <= AROUND * (
+        (high - low).max() or np.inf
+    )
 
 
 def particle_colors(episode: Episode) -> np.ndarray:
