@@ -10,7 +10,7 @@ TASK = Benchmark(
     partial(heterophilous.read, "minesweeper"),
     "roc_auc",
     "0.935 for GraphSAGE and 0.939 for GAT-sep, as means of ten splits (arXiv 2302.11640)",
-    best=Recipe(width=32, depth=10, heads=2, attention="none", encoding="none", dropout=0.2, epochs=400),
+    best=Recipe(width=32, depth=10, heads=2, attention="none", encoding="none", dropout=0.2, epochs=300),
     short=Recipe(width=32, depth=4, heads=2, key_width=16, dropout=0.1, epochs=150),
     compared=("none", "linear", "wire", "grf", "kmip"),
 )
