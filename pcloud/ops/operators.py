@@ -3,6 +3,7 @@
 `torch.library.custom_op` would import the compiler on its first call, which takes longer than a prediction.
 """
 
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -14,6 +15,7 @@ from torch.utils._pytree import tree_flatten, tree_map, tree_unflatten
 LIBRARY = torch.library.Library("pcloud", "FRAGMENT")
 
 Function = Callable[..., Any]
+_UNCOMPILED: dict[Function, Function] = {}
 
 
 def is_traced() -> bool:
@@ -41,7 +43,7 @@ def operator(
         name = kernel.__name__.lstrip("_")
         schema = torch.library.infer_schema(kernel, mutates_args=(), op_name=name)
         LIBRARY.define(schema, tags=torch.Tag.pt2_compliant_tag)
-        LIBRARY.impl(name, kernel, "CompositeExplicitAutograd" if anywhere else "CPU")
+        LIBRARY.impl(name, partial(_run, kernel), "CompositeExplicitAutograd" if anywhere else "CPU")
         registered = getattr(torch.ops.pcloud, name).default
         torch.library.register_fake(registered, fake, lib=LIBRARY)
         torch.library.register_vmap(registered, partial(_one_by_one, registered), lib=LIBRARY)
@@ -50,6 +52,15 @@ def operator(
         return registered
 
     return register
+
+
+def _run(kernel: Function, *inputs: Any) -> Any:
+    """Where the compiler gives up on a caller, it would go on to trace the kernel's NumPy code."""
+    if "torch._dynamo" not in sys.modules:
+        return kernel(*inputs)
+    if kernel not in _UNCOMPILED:
+        _UNCOMPILED[kernel] = torch.compiler.disable(kernel)
+    return _UNCOMPILED[kernel](*inputs)
 
 
 def _one_by_one(registered: Function, info: Any, axes: tuple[Any, ...], *inputs: Any) -> tuple[Any, int]:
