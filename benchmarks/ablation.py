@@ -36,6 +36,7 @@ MODELNET: dict[str, tuple[list[str], dict[str, int]]] = {
     "invariant-no-position": ([*INVARIANT, NETWORK + "use_position=false"], {"none": 1, "wire": 1}),
     "no-neighbours": ([NETWORK + "use_neighbours=false"], {"none": 1, "wire": 1}),
     "linear-favor": ([NETWORK + "attention=favor"], {"none": 1, "wire": 1}),
+    "wire-encoder": ([NETWORK + "wire_scale=0", NETWORK + "wire_encoder=true"], {"wire": 3}),
     "scale-0.1": ([NETWORK + "wire_scale=0.1"], {"wire": 1}),
     "scale-1": ([NETWORK + "wire_scale=1.0"], {"wire": 1}),
 }

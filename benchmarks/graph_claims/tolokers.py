@@ -10,7 +10,7 @@ TASK = Benchmark(
     partial(heterophilous.read, "tolokers"),
     "roc_auc",
     "0.824 for GraphSAGE and 0.838 for GAT-sep, as means of ten splits (arXiv 2302.11640)",
-    best=Recipe(width=32, depth=4, heads=2, attention="none", encoding="none", dropout=0.2, epochs=200),
+    best=Recipe(width=32, depth=4, heads=2, attention="none", encoding="none", dropout=0.2, epochs=100),
     short=Recipe(width=32, depth=3, heads=2, key_width=16, dropout=0.1, epochs=80),
     compared=("none", "linear", "wire", "grf", "kmip"),
 )

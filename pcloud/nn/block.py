@@ -14,6 +14,7 @@ from pcloud.nn.attention.base import AttentionOptions, DenseAttention, Heads
 from pcloud.nn.attention.linear import LinearAttention
 from pcloud.nn.context import Context
 from pcloud.nn.dense import fused, fused_parts, fuses
+from pcloud.nn.dropout import Dropout
 from pcloud.nn.encoding import make_encoding
 from pcloud.nn.gated import GatedGcn
 from pcloud.nn.relations import Relations
@@ -71,7 +72,7 @@ class Block(nn.Module):
         key_width = width // heads if key_width is None else key_width
         check_count("key_width", key_width)
         check_share("dropout", dropout)
-        self.dropout = nn.Dropout(dropout) if dropout else nn.Identity()
+        self.dropout = Dropout(dropout) if dropout else nn.Identity()
         self.heads = heads
         self.parts = [heads * key_width, heads * key_width, width]
         kind = ATTENTIONS.get(attention)
@@ -114,7 +115,7 @@ class Block(nn.Module):
         return (
             isinstance(self.attention, LinearAttention)
             and self.local is None
-            and not (self.training and isinstance(self.dropout, nn.Dropout))
+            and not (self.training and isinstance(self.dropout, Dropout))
             and self.encoding is None
             and tokens.is_contiguous()
             and fuses([self.project_in, *self.mlp], tokens.flatten(0, 1))
