@@ -52,7 +52,7 @@ def generate(unread: Path) -> dict[str, list[Data]]:
 TASK = Benchmark(
     generate,
     "class_accuracy",
-    "0.856 for GatedGCN (arXiv 2003.00982) and 0.867 for GraphGPS (arXiv 2205.12454), on the authors' draw",
+    "0.867 for GraphGPS (arXiv 2205.12454), on the authors' draw",
     best=Recipe(width=32, depth=6, heads=2, attention="none", encoding="none", balance=1.0, epochs=4),
     short=Recipe(width=32, depth=3, heads=2, key_width=16, balance=1.0, epochs=1),
     compared=("none", "linear", "wire", "grf", "kmip"),
