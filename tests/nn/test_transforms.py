@@ -129,7 +129,7 @@ def test_a_traced_kernel_still_refuses_what_would_take_it_out_of_bounds():
 def test_the_compiler_leaves_a_kernel_alone_when_it_gives_up_on_its_caller():
     q, walks = torch.rand(1, 1, 30, 4), ops.sample_walks(ops.knn_graph(torch.rand(30, 3), 4))
     by_q = grad(lambda q: ops.grf_attention(q, q, q, walks, [1.0] * 5).square().sum())
-    torch.testing.assert_close(torch.compile(by_q, backend="eager")(q), by_q(q))
+    torch.testing.assert_close(torch.compile(by_q, backend="aot_eager")(q), by_q(q))
 
 
 def test_a_second_derivative_is_refused():
