@@ -12,6 +12,7 @@ from pcloud.core.network import linear_weights
 from pcloud.errors import InputError, check_choice, check_counts
 from pcloud.geometry import Topology
 from pcloud.graphs.geometry import GraphLayout, Output
+from pcloud.graphs.readout import CountReadout
 from pcloud.nn import Block, Context, SpectralEncoder
 from pcloud.nn.attention.base import AttentionOptions
 from pcloud.nn.graph_context import with_graph
@@ -38,6 +39,9 @@ class GpsSettings:
         message_passing: without it, a node learns of the graph through its attention alone.
         dropout: of what each branch of a block adds.
         wire_encoder: turn by a `SpectralEncoder`'s coordinates, as WIRE's authors do with `wire_scale` 0.
+        readout: a whole graph's answer comes from counts of this many learned features of its nodes, or
+            with 0 from the nodes' mean and maximum.
+        readout_dropout: in the MLP that reads the counts.
     """
 
     width: int = 64
@@ -54,10 +58,12 @@ class GpsSettings:
     message_passing: bool = True
     dropout: float = 0.0
     wire_encoder: bool = False
+    readout: int = 0
+    readout_dropout: float = 0.0
 
 
 class GpsNetwork(nn.Module):
-    """Answers for each node, or for each graph from the mean and maximum of its nodes.
+    """Answers for each node, or for each graph.
 
     Args:
         inputs: features of a node.
@@ -103,8 +109,12 @@ class GpsNetwork(nn.Module):
         self.embed = nn.Linear(inputs, width)
         self.norm = nn.LayerNorm(width)
         self.encoder = SpectralEncoder(settings.m) if settings.wire_encoder else None
-        pooled = 2 * width if level == "graph" else width
-        self.head = nn.Sequential(nn.Linear(pooled, width), nn.ReLU(inplace=True), nn.Linear(width, outputs))
+        self.head: CountReadout | nn.Sequential
+        if level == "graph" and settings.readout:
+            self.head = CountReadout(width, settings.readout, outputs, settings.readout_dropout)
+        else:
+            first = nn.Linear(2 * width if level == "graph" else width, width)
+            self.head = nn.Sequential(first, nn.ReLU(inplace=True), nn.Linear(width, outputs))
 
     def forward(
         self, features: Float[Tensor, "nodes inputs"], topology: Topology
@@ -126,6 +136,8 @@ class GpsNetwork(nn.Module):
         if self.level == "node":
             return self.head(nodes)
         graphs = topology.batch()
+        if isinstance(self.head, CountReadout):
+            return self.head(nodes, graphs, len(topology.sizes))
         pooled = [
             pool(nodes.float() if nodes.itemsize < 4 else nodes, graphs, len(topology.sizes))
             for pool in (mean_over_groups, max_over_groups)
@@ -167,4 +179,6 @@ class GraphNetwork(GpsNetwork, Network):
         return super().forward(features, topology)
 
     def hidden_matrices(self) -> list[Tensor]:
+        if isinstance(self.head, CountReadout):
+            return linear_weights(self.blocks, self.head.features, self.head.hidden)
         return linear_weights(self.blocks, self.head[0])

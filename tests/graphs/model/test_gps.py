@@ -129,3 +129,26 @@ def test_the_encoder_reads_the_true_eigenvalues_and_starts_to_learn_from_zero_fr
     assert network.encoder.first.weight.grad.any() and network.blocks[0].local is None
     alone = Topology.from_edges(edges[:, edges[0] < 12], 12)
     torch.testing.assert_close(network(features, topology)[:12], network(features[:12], alone))
+
+
+def test_counts_tell_a_ring_from_a_longer_one_which_a_mean_and_a_maximum_cannot():
+    topology = Topology.from_edges(
+        torch.cat([ring(5), ring(9) + 5], 1), 14, batch=(torch.arange(14) > 4).long()
+    )
+    for readout in (0, 16):
+        settings = GpsSettings(attention="none", readout=readout, **SMALL)
+        short, long = GpsNetwork(1, 3, settings, level="graph").eval()(torch.ones(14, 1), topology)
+        assert torch.allclose(short, long, atol=1e-5) == (readout == 0)
+
+
+def test_counts_train_on_a_single_graph_and_predict_for_each_graph_alone():
+    network = GpsNetwork(3, 2, GpsSettings(readout=16, readout_dropout=0.2, **SMALL), level="graph")
+    nodes, alone = torch.randn(14, 3), Topology.from_edges(ring(5), 5)
+    both = Topology.from_edges(torch.cat([ring(5), ring(9) + 5], 1), 14, batch=(torch.arange(14) > 4).long())
+    network(nodes[:5], alone).sum().backward()
+    assert all(weight.grad.isfinite().all() and weight.grad.any() for weight in network.head.parameters())
+    network(nodes, both)
+    assert network.head.norm.running_mean.any()
+    torch.testing.assert_close(
+        network.eval()(nodes, both)[:1], network(nodes[:5], alone), atol=1e-5, rtol=1e-4
+    )
