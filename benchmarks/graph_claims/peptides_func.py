@@ -47,8 +47,17 @@ TASK = Benchmark(
     "average_precision",
     "0.654 for GraphGPS (arXiv 2205.12454). With linear attention, the thesis in WIRE's repository has 0.625 "
     "with no encoding, 0.641 with the rotation, and 0.649 with eigenvectors as inputs",
-    best=Recipe(width=64, depth=8, heads=4, attention="none", encoding="none", dropout=0.1, epochs=30),
-    short=Recipe(width=32, depth=3, heads=2, key_width=16, epochs=3),
+    best=Recipe(
+        width=48,
+        depth=4,
+        heads=2,
+        attention="none",
+        encoding="none",
+        readout=256,
+        readout_dropout=0.2,
+        epochs=26,
+    ),
+    short=Recipe(width=32, depth=2, heads=2, key_width=16, readout=128, epochs=3),
     compared=("none", "linear", "eigenvectors", "wire", "wire-encoder", "kmip"),
     batch_size=32,
 )
