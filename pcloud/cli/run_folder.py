@@ -23,6 +23,7 @@ CONFIGS = PACKAGE / "configs" if (PACKAGE / "configs").is_dir() else PACKAGE.par
 CIRCUMSTANCES = {
     "out": None,
     "json": None,
+    "compile": None,
     "init": None,  # its weights are part of the hash of the data
     "data": ("root", "cache", "workers"),
     "trainer": ("enable_progress_bar", "enable_model_summary", "max_time", "default_root_dir", "profiler"),

@@ -29,6 +29,7 @@ from pcloud.core import Facts
 from pcloud.core.loading import MODEL_FILE, locate
 from pcloud.core.report.figures import CURVES, draw_curves
 from pcloud.core.terminal import note, print_json, print_table, warnings_as_notes
+from pcloud.core.training.compiling import compiled_steps
 from pcloud.core.training.machine import keep_freed_memory
 from pcloud.core.training.record import History, RunRecord, find_checkpoint
 from pcloud.errors import InputError
@@ -125,12 +126,13 @@ def _train(cli: TrainingCli, name: str) -> dict[str, Any] | None:
             f"{len(data.train_rows):,} {facts.items}, "
             f"{len(data.validation_rows):,} held out, precision {cli.trainer.precision}"
         )
-        try:
-            cli.trainer.fit(cli.model, datamodule=data, ckpt_path=checkpoint, weights_only=True)
-        except MisconfigurationException as error:
-            raise refusal(error) from error
-        if cli.trainer.is_global_zero and record.history:
-            cli.model.finish(folder / MODEL_FILE, data)
+        with compiled_steps(cli.model.network, cli.trainer, tell) if cli.config.compile else nullcontext():
+            try:
+                cli.trainer.fit(cli.model, datamodule=data, ckpt_path=checkpoint, weights_only=True)
+            except MisconfigurationException as error:
+                raise refusal(error) from error
+            if cli.trainer.is_global_zero and record.history:
+                cli.model.finish(folder / MODEL_FILE, data)
     if not record.history:
         raise InputError("no epoch was trained; raise trainer.max_epochs")
     if cli.config.trainer.max_time and cli.trainer.global_step < cli.trainer.estimated_stepping_batches:

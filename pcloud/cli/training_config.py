@@ -71,6 +71,9 @@ class TrainingCli(LightningCLI):
         parser.add_argument("--out", type=str | None, help="The run folder; by default runs/CONFIG.")
         parser.add_argument("--json", action="store_true", help="Print one JSON object.")
         parser.add_argument(
+            "--compile", type=bool, default=False, help="Train through torch.compile, if there is a compiler."
+        )
+        parser.add_argument(
             "--init", type=str | None, help="A shipped name, model file or run folder to fine-tune."
         )
         for name in resolve(self.family.data).linked:

@@ -1,6 +1,7 @@
 import csv
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import faiss
@@ -134,3 +135,26 @@ def test_bad_settings_end_in_one_line(command, argument, message):
 def test_a_config_with_relations_trains_with_kmip_and_says_that_they_are_off(command):
     printed = command(*TINY, "--trainer.max_epochs=1", "--model.network.attention=kmip")
     assert "relations are off" in printed.err and not pcloud.load("runs/demo").network.settings.relations
+
+
+def test_only_training_steps_are_compiled_and_a_run_resumes_without(command, monkeypatch):
+    calls = []
+
+    def backend(graph, inputs):
+        return lambda *values: calls.append(torch.is_grad_enabled()) or graph(*values)
+
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
+    short = [*TINY, "--trainer.max_epochs=1", "--trainer.limit_train_batches=3"]
+    assert "Compiling" in command(*short, "--compile=true").err
+    assert len(calls) >= 4 and all(calls)
+    assert "Resuming in runs/demo:" in command(*short).err
+    torch.compiler.reset()
+
+
+def test_training_goes_on_without_a_compiler(tiny_run, command, monkeypatch):
+    def backend(graph, inputs):
+        raise OSError("no C++ compiler")
+
+    monkeypatch.setattr(torch, "compile", partial(torch.compile, backend=backend))
+    assert "Training without --compile" in command(*TINY, "--compile=true").err
+    assert_same_weights("runs/demo", tiny_run)
