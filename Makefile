@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 PYTORCH3D := .peers/pytorch3d
-PARSERS ?= ply pcd off obj stl text las bin npy npz gns model calibration frames labels
+PARSERS ?= ply pcd ptx colmap glb off obj stl text las bin npy npz gns model calibration frames labels
 
 .PHONY: setup setup-gpu demo test test-open3d test-pytorch3d fuzz lint benchmarks gpu-check
 

@@ -8,6 +8,7 @@ Names load on first use, so that importing the package does not import torch.
 
 from typing import TYPE_CHECKING
 
+from pcloud import process  # noqa: F401  it notes the process, before any fork
 from pcloud.deferred import deferred_imports
 from pcloud.errors import DivergenceError, InputError
 

@@ -40,6 +40,7 @@ class PointCloud:
         source: the file that the cloud was read from, which `write` does not replace unasked.
         las: the header of a LAS or LAZ source, which `write` carries into LAS and LAZ.
         pcd: the grid and viewpoint of a PCD source, which `write` carries into PCD.
+        unread: what else the source holds, such as "textures". `write` warns that it is left out.
     """
 
     points: np.ndarray
@@ -50,6 +51,7 @@ class PointCloud:
     source: Path | None = None
     las: LasSource | None = field(default=None, repr=False)
     pcd: PcdSource | None = field(default=None, repr=False)
+    unread: tuple[str, ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         if isinstance(self.points, np.ma.MaskedArray) and self.points.dtype.kind in "fiu":

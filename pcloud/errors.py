@@ -8,6 +8,10 @@ class InputError(ValueError):
     """A file, array or setting cannot be used. The message names the cause and, if any, a remedy."""
 
 
+class AmbiguityError(InputError):
+    """A table could be read in more than one way. Naming its columns settles it."""
+
+
 class DivergenceError(InputError):
     """A rollout has stopped being finite."""
 

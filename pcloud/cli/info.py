@@ -9,7 +9,7 @@ import numpy as np
 from pcloud.core import Source, Summary
 from pcloud.core.datasets.source import candidates, recognise
 from pcloud.core.family import family_of_dataset
-from pcloud.core.terminal import Parser, print_json, print_table, warnings_as_notes
+from pcloud.core.terminal import COLUMNS_HELP, Parser, print_json, print_table, warnings_as_notes
 from pcloud.io import READABLE, read
 from pcloud.io.paths import expanded, is_bag
 from pcloud.registry import resolve
@@ -27,6 +27,7 @@ def _parser() -> Parser:
         "--data.name", dest="name", help="which kind of dataset it is (default: by its layout)"
     )
     parser.add_argument("--data.label_field", dest="label_field", help="the field that holds the labels")
+    parser.add_argument("--columns", "--data.columns", help=COLUMNS_HELP)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     return parser
 
@@ -53,17 +54,19 @@ def _describe(options: Namespace) -> Summary:
         if source.splits():
             return _dataset(source)
     if path.suffix.lower() in READABLE and not path.is_dir() and not options.name:
-        return _file(path)  # before the import below, which loads torch
+        return _file(path, options.columns)  # before the import below, which loads torch
 
     from pcloud.core.loading import MODEL_FILE, SHIPPED, load
 
     if options.what in SHIPPED or path.suffix == ".safetensors" or (path / MODEL_FILE).is_file():
         return _model(load(options.what))
     if options.name:
-        return _dataset(Source(options.name, str(path), label_field=options.label_field))
+        return _dataset(
+            Source(options.name, str(path), label_field=options.label_field, columns=options.columns)
+        )
     if path.is_dir() or path.name.lower().endswith(ARCHIVES):
-        return _dataset(recognise(path, options.label_field))
-    return _file(path)
+        return _dataset(recognise(path, options.label_field, options.columns))
+    return _file(path, options.columns)
 
 
 def _dataset(source: Source) -> Summary:
@@ -90,8 +93,8 @@ def _bag(path: Path) -> Summary:
         return {"kind": "bag", "seconds": round(bag.duration, 3), "topics": topics, "frames": bag.frames}
 
 
-def _file(path: Path) -> Summary:
-    cloud = read(path)
+def _file(path: Path, columns: str | None) -> Summary:
+    cloud = read(path, columns=columns)
     points = cloud.points[cloud.finite]
     facts: Summary = {"kind": "file", "points": len(cloud), "finite": len(points)}
     if len(points):

@@ -3,14 +3,17 @@
 import argparse
 import atexit
 import gc
+import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from types import ModuleType
 
 from pcloud import __version__
-from pcloud.core.terminal import REFUSED, Parser, complain
+from pcloud.core.terminal import REFUSED, Parser, complain, note
 from pcloud.errors import InputError
+from pcloud.process import stopping_on_signals
 
 COMMANDS = {
     "predict": ("predict", "name the shapes in your files, or label their points"),
@@ -22,12 +25,28 @@ COMMANDS = {
     "convert": ("convert", "turn a robot's ROS bags into episodes or videos"),
     "plan": ("plan", "push objects to goals in MuJoCo, planning with a learned model"),
 }
-INTERRUPTED = 130
+SIGNALLED = 128  # a shell adds the signal's number to this
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Run one command. Returns 0, 1 if a check failed, or 2 if input was refused."""
-    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    """Run one command. Returns 0, 1 if a check failed, 2 if input was refused, or 128 + n after signal n."""
+    remarks: list[str] = []
+    with stopping_on_signals() as stop:
+        try:
+            status = _run(list(sys.argv[1:] if arguments is None else arguments))
+            if stop.number is None:
+                return status
+        except BaseException as error:
+            if stop.number is None and not isinstance(error, KeyboardInterrupt):
+                raise
+            remarks = getattr(error, "__notes__", [])
+        cause = signal.Signals(stop.number or signal.SIGINT)
+        with suppress(OSError):  # the terminal may be gone
+            note("; ".join([f"pcloud: interrupted by {cause.name}", *remarks]))
+        return SIGNALLED + cause
+
+
+def _run(arguments: list[str]) -> int:
     parser = Parser(
         prog="pcloud",
         usage="pcloud [-h] [--version] COMMAND ...",
@@ -44,8 +63,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (InputError, OSError) as error:
         complain(error)
         return REFUSED
-    except KeyboardInterrupt:
-        return INTERRUPTED
 
 
 def _imported(name: str) -> ModuleType:

@@ -14,12 +14,12 @@ from pcloud.core.terminal import (
     REFUSED,
     Parser,
     add_device,
-    add_message_choice,
+    add_reading_flags,
     caption,
-    chosen_message,
     complain,
     note,
     print_json,
+    reading_options,
     skipped_rows,
     track,
     warnings_as_notes,
@@ -56,7 +56,7 @@ def _parser() -> Parser:
     parser.add_argument("--backend", help="the neighbour search: auto, kdtree or faiss")
     add_device(parser)
     parser.add_argument("--json", action="store_true", help="print one JSON object")
-    add_message_choice(parser)
+    add_reading_flags(parser)
     return parser
 
 
@@ -78,7 +78,7 @@ def run(arguments: list[str]) -> int:
     for error in refused.values():
         complain(error)
     with warnings_as_notes(), job.streaming() as streamed:
-        batches = _batches(inputs, job.batch, streamed, refused, chosen_message(options))
+        batches = _batches(inputs, job.batch, streamed, refused, reading_options(options))
         _answer_all(job, options, batches, refused)
     return REFUSED if refused else 0
 
@@ -140,7 +140,7 @@ def _batches(
     size: int,
     streamed: Collection[str],
     refused: dict[str, InputError],
-    message: dict[str, Any],
+    reading: dict[str, Any],
 ) -> Iterator[Batch]:
     """The files that can be read, a few at a time."""
     from pcloud.io import read
@@ -149,7 +149,7 @@ def _batches(
     for number in track(range(len(inputs)), "Predicting"):
         file = inputs[number].name
         with _refusing(file, refused):
-            clouds[file] = None if file in streamed else read(file, **message)
+            clouds[file] = None if file in streamed else read(file, **reading)
         points = sum(len(cloud) for cloud in clouds.values() if cloud is not None)
         if len(clouds) == size or points > BATCH_POINTS or number + 1 == len(inputs):
             yield clouds

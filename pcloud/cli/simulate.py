@@ -1,6 +1,5 @@
 """`pcloud simulate`: record simulated episodes as particles and RGB-D. This file does not import torch."""
 
-import signal
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,6 +11,7 @@ from pcloud.core.terminal import Parser, count, note, print_json, print_table, t
 from pcloud.errors import InputError
 from pcloud.io.episodes import FREE, KINDS, SPLITS, open_episodes
 from pcloud.io.paths import expanded
+from pcloud.process import check_not_stopped
 
 
 def _parser() -> Parser:
@@ -73,8 +73,8 @@ def run(arguments: list[str]) -> int:
             workers=options.workers,
             track=_interruptible,
         )
-    except KeyboardInterrupt:
-        note("interrupted: finished episodes are kept, and the same command without --overwrite goes on")
+    except KeyboardInterrupt as stop:
+        stop.add_note("finished episodes are kept, and the same command without --overwrite goes on")
         raise
     except MemoryError as error:
         images = (
@@ -132,19 +132,7 @@ def _show_video(file: Path, picture: Path, new: bool) -> dict[str, Any]:
 
 
 def _interruptible(steps: Sequence[int], title: str) -> Iterator[int]:
-    """Progress that defers a first Ctrl-C to the episode's end: h5py's finalisers would swallow it."""
-    pressed = False
-
-    def interrupt(*details: object) -> None:
-        nonlocal pressed
-        pressed = True
-        signal.signal(signal.SIGINT, before)
-
-    before = signal.signal(signal.SIGINT, interrupt)
-    try:
-        for step in track(steps, title):
-            if pressed:
-                raise KeyboardInterrupt
-            yield step
-    finally:
-        signal.signal(signal.SIGINT, before)
+    """Progress that ends after a signal, even one that h5py has swallowed."""
+    for step in track(steps, title):
+        check_not_stopped()
+        yield step

@@ -2,18 +2,22 @@
 
 import json
 import logging
+import signal
 import sys
 import warnings
 from contextlib import nullcontext, redirect_stdout
 from hashlib import sha256
 from itertools import count
 from pathlib import Path
+from traceback import walk_tb
 from typing import Any
 
 import yaml
 from filelock import FileLock, Timeout
 from lightning.fabric.utilities.exceptions import MisconfigurationException
+from lightning.pytorch.callbacks import LambdaCallback
 
+from pcloud.cli.config_files import naming_configs
 from pcloud.cli.retrained import RESHAPED, RETRAINED, from_earlier_weights, learned_the_same
 from pcloud.cli.run_folder import (
     CONFIG,
@@ -34,6 +38,7 @@ from pcloud.core.training.machine import keep_freed_memory
 from pcloud.core.training.record import History, RunRecord, find_checkpoint
 from pcloud.errors import InputError
 from pcloud.io.atomic import remove_unfinished, replacing
+from pcloud.process import Stop
 
 
 def run(arguments: list[str]) -> int:
@@ -52,9 +57,10 @@ def run(arguments: list[str]) -> int:
             warnings.filterwarnings("ignore", f".*{advice}")
         result = None
         attempts = count()
-        while result is None:
-            cli, name = parse(arguments, next(attempts))
-            result = _train(cli, name)
+        with naming_configs(arguments):
+            while result is None:
+                cli, name = parse(arguments, next(attempts))
+                result = _train(cli, name)
     if cli.trainer.is_global_zero and cli.config.json:
         print_json(result)
     elif cli.trainer.is_global_zero:
@@ -127,10 +133,7 @@ def _train(cli: TrainingCli, name: str) -> dict[str, Any] | None:
             f"{len(data.validation_rows):,} held out, precision {cli.trainer.precision}"
         )
         with compiled_steps(cli.model.network, cli.trainer, tell) if cli.config.compile else nullcontext():
-            try:
-                cli.trainer.fit(cli.model, datamodule=data, ckpt_path=checkpoint, weights_only=True)
-            except MisconfigurationException as error:
-                raise refusal(error) from error
+            _fit(cli, checkpoint)
             if cli.trainer.is_global_zero and record.history:
                 cli.model.finish(folder / MODEL_FILE, data)
     if not record.history:
@@ -140,6 +143,25 @@ def _train(cli: TrainingCli, name: str) -> dict[str, Any] | None:
     if cli.trainer.is_global_zero:
         draw_curves(record.history, cli.model.metric, folder / CURVES)
     return {"model": str(folder / MODEL_FILE), "parameters": weights, **record.best}
+
+
+def _fit(cli: TrainingCli, checkpoint: Path | None) -> None:
+    """Lightning would end with the status 0 after SIGTERM, and with 1 after Ctrl-C."""
+    if isinstance(stop := signal.getsignal(signal.SIGTERM), Stop):
+        restore = LambdaCallback(on_train_start=lambda *_: signal.signal(signal.SIGTERM, stop))
+        cli.trainer.callbacks.append(restore)  # type: ignore[attr-defined]
+    try:
+        cli.trainer.fit(cli.model, datamodule=cli.datamodule, ckpt_path=checkpoint, weights_only=True)
+    except SystemExit as error:
+        if not isinstance(error.__context__, KeyboardInterrupt):
+            raise
+        error.__context__.add_note("the same command resumes from the last finished epoch")
+        raise error.__context__ from None
+    except (MisconfigurationException, ValueError, TypeError) as error:
+        *_, (frame, _) = walk_tb(error.__traceback__)
+        if frame.f_globals["__name__"].startswith("lightning."):  # it checks some settings only now
+            raise refusal(error) from error
+        raise
 
 
 def _digest(cli: TrainingCli, facts: Facts) -> str:

@@ -15,6 +15,7 @@ from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.callbacks import Timer
 from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
+from pcloud.cli.config_files import FLAGS, check_config
 from pcloud.cli.retrained import RETRAINED, from_earlier_weights, stand_ins
 from pcloud.cli.run_folder import CONFIG, find_config, is_first_version, stored_hash, stored_settings
 from pcloud.core import FineTuning, ModelFile, SeenFiles, Source
@@ -151,7 +152,10 @@ class TrainingCli(LightningCLI):
             if trainer[name] is not None:
                 check_count(f"trainer.{name}", trainer[name])
         on_card = trainer.accelerator in ("auto", "gpu", "cuda") and torch.cuda.is_available()
-        on_cpu = trainer.accelerator == "cpu" or not torch.accelerator.is_available()
+        on_mac = trainer.accelerator == "auto" and torch.backends.mps.is_available()
+        if on_mac:  # the fused kernels and all geometry run on the CPU, so MPS has to be asked for
+            overrides["accelerator"] = "cpu"
+        on_cpu = trainer.accelerator == "cpu" or on_mac or not torch.accelerator.is_available()
         if trainer.precision is None and (on_card or on_cpu) and fast_bfloat16("cuda" if on_card else "cpu"):
             overrides["precision"] = "bf16-mixed"
         if trainer.enable_progress_bar is None:  # a log gets one line per epoch instead
@@ -169,10 +173,13 @@ def parse(arguments: list[str], attempt: int = 0) -> tuple[TrainingCli, str]:
     words = iter(arguments)
     for word in words:
         flag, _, value = word.partition("=")
-        if flag in ("-c", "--config"):
+        if flag in FLAGS:
             path = find_config(value or next(words, ""))
+            check_config(path)
             word = f"--config={path}"
             name = path.stem
+        elif flag == "--columns":  # as the other commands spell it
+            word = word.replace(flag, "--data.columns", 1)
         resolved.append(word)
     if name == "run" and (init := _value("--init", resolved)):
         root = None if _value("--data.name", resolved) else _value("--data.root", resolved)

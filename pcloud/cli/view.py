@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 
 from pcloud.core.terminal import (
     Parser,
-    add_message_choice,
+    add_reading_flags,
     caption,
-    chosen_message,
     note,
     plain,
     print_legend,
+    reading_options,
     skipped_rows,
     warnings_as_notes,
 )
@@ -36,7 +36,7 @@ def _parser() -> Parser:
     parser.add_argument("--up", default="z", help="the axis that points up: x, y, z (default), or --up=-y")
     parser.add_argument("--picture", type=Path, help="draw this .png file, which needs no Open3D or display")
     parser.add_argument("--overwrite", action="store_true", help="let --picture replace a file")
-    add_message_choice(parser)
+    add_reading_flags(parser)
     return parser
 
 
@@ -57,7 +57,7 @@ def run(arguments: list[str]) -> int:
     if options.picture:
         check_picture(options.picture, options.overwrite)
     with warnings_as_notes():
-        cloud = read(options.file, **chosen_message(options))
+        cloud = read(options.file, **reading_options(options))
     with error_context(options.file):
         coloring, meaning = _coloring(cloud, options)
     screening = screen_to_draw(cloud)

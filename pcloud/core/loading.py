@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from pcloud.core.family import find_architecture
+from pcloud.core.inference import isolated
 from pcloud.core.model_file import ModelFile
 from pcloud.core.predictor import Predictor
 from pcloud.errors import InputError
@@ -35,6 +36,7 @@ def locate(model: str | os.PathLike[str]) -> Path:
     return path
 
 
+@isolated()
 def load(
     model: str | os.PathLike[str], *, device: str | torch.device = "cpu", backend: Any = None
 ) -> Predictor:

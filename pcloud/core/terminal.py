@@ -10,8 +10,10 @@ from itertools import islice
 from typing import Any, NoReturn
 
 from pcloud.errors import InputError
+from pcloud.process import check_not_stopped
 
 REFUSED = 2
+COLUMNS_HELP = 'the names of the columns in tables without a header, such as "id x y z"; _ skips one'
 WIPE = "\r\x1b[K"
 
 
@@ -66,6 +68,7 @@ def note(message: object) -> None:
 
 def complain(error: Exception) -> None:
     """One line on stderr that says why input was refused."""
+    check_not_stopped()
     text = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else error
     note("pcloud: " + " ".join(line.strip() for line in str(text).split("\n")))
 
@@ -137,8 +140,9 @@ def add_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", default="cpu", help="where the network runs, such as cuda (default cpu)")
 
 
-def add_message_choice(parser: argparse.ArgumentParser) -> None:
-    """The flags of every command that reads a cloud from a bag. `chosen_message` hands them to `read`."""
+def add_reading_flags(parser: argparse.ArgumentParser) -> None:
+    """The flags of every command that reads clouds. `reading_options` hands them to `read`."""
+    parser.add_argument("--columns", help=COLUMNS_HELP)
     group = parser.add_argument_group("ROS bags")
     group.add_argument("--topic", help="the PointCloud2 topic (default: that of the first cloud)")
     group.add_argument(
@@ -147,6 +151,6 @@ def add_message_choice(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--frame", help="take the cloud into this frame of tf, such as map")
 
 
-def chosen_message(options: argparse.Namespace) -> dict[str, Any]:
+def reading_options(options: argparse.Namespace) -> dict[str, Any]:
     """The keywords of `pcloud.read`."""
-    return {"topic": options.topic, "index": options.index, "frame": options.frame}
+    return {name: getattr(options, name) for name in ("columns", "topic", "index", "frame")}

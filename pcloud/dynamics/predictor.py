@@ -14,6 +14,7 @@ from torch.nn.functional import pad
 from torch.utils._pytree import tree_map_only
 
 from pcloud.core import ModelFile, Predictor
+from pcloud.core.inference import isolated
 from pcloud.dynamics.geometry import ParticleSettings
 from pcloud.dynamics.model.integrator import FARTHEST, roll
 from pcloud.dynamics.model.particles import ParticleNetwork
@@ -50,6 +51,7 @@ class DynamicsModel(Predictor):
         """The part of a model that moves particles, which a planner rolls out: here, all of it."""
         return self
 
+    @isolated()
     def rollout(
         self,
         history: ArrayLike,
@@ -123,6 +125,7 @@ class DynamicsModel(Predictor):
             future[:, :, free] += moved.cpu().numpy()
         return future if script.ndim == 4 else future[0]
 
+    @isolated()
     def rollout_torch(
         self,
         history: Tensor,

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from pcloud.core import ModelFile, Predictor
+from pcloud.core.inference import isolated
 from pcloud.errors import InputError
 from pcloud.geometry import Topology
 from pcloud.graphs.geometry import GraphLayout, Graphs
@@ -51,6 +52,7 @@ class GraphPredictor(Predictor):
         self.level = self.geometry.level
         self.task = self.geometry.task
 
+    @isolated()
     @torch.inference_mode()
     def predict(
         self,
@@ -84,6 +86,7 @@ class GraphPredictor(Predictor):
             raise InputError("a Data brings its own nodes and features; the keywords are for an edge list")
         return self.answer(self.network(*self.inputs(graph)))
 
+    @isolated()
     def inputs(self, data: Any) -> tuple[Tensor, Topology]:
         """The arguments of `self.network` for a `Data`, a `Batch` or a list of `Data`."""
         if not isinstance(data, Graphs):

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from pcloud.cloud import PointCloud
 from pcloud.errors import InputError
 
+Column = TypeVar("Column")
 Spellings = tuple[tuple[str, str, str], ...]
 
 # As `plain` spells them. The first spelling that a file has in full is the one used.
@@ -15,7 +17,9 @@ POSITIONS: Spellings = (
     ("x", "y", "z"),
     *((f"{stem}x", f"{stem}y", f"{stem}z") for stem in ("pos", "position", "point", "coord")),
     ("xcoord", "ycoord", "zcoord"),
-    ("points0", "points1", "points2"),
+    *((f"{stem}0", f"{stem}1", f"{stem}2") for stem in ("points", "pointsmxyz")),  # ParaView, LidarView
+    ("pointsmxyzx", "pointsmxyzy", "pointsmxyzz"),
+    ("pointsx", "pointsy", "pointsz"),
     *((*plan, up) for plan in (("x", "y"), ("easting", "northing")) for up in ("z", "elevation", "height")),
 )
 COLORS: Spellings = (
@@ -24,7 +28,20 @@ COLORS: Spellings = (
     ("rf", "gf", "bf"),
     ("diffusered", "diffusegreen", "diffuseblue"),
 )
-NORMALS: Spellings = (("nx", "ny", "nz"), ("normalx", "normaly", "normalz"))
+NORMALS: Spellings = (
+    ("nx", "ny", "nz"),
+    *((f"{stem}x", f"{stem}y", f"{stem}z") for stem in ("normal", "normals", "norm", "scalarn")),
+    ("xnormal", "ynormal", "znormal"),
+    ("normals0", "normals1", "normals2"),
+)
+NORMAL_VECTORS = ("normal", "normals", "normalvector", "normalxyz", "surfacenormal")
+# A Gaussian splat's colour is mid-grey, plus these coefficients times the constant spherical harmonic.
+SPLAT_COLORS: Spellings = (("fdc0", "fdc1", "fdc2"),)
+HARMONIC = 0.5 / np.sqrt(np.pi)
+
+Columns = str | Sequence[str]  # the names of a table's columns, as a user gives them
+SKIP = "_"
+NAME_THEM = 'name the columns, as in --columns "id x y z" (columns= in Python)'
 
 BLOCK = 16384  # rows that stay in the processor's cache while their columns are copied one by one
 
@@ -45,9 +62,32 @@ def from_columns(columns: dict[str, np.ndarray], faces: np.ndarray | None = None
         colors = unit_colors([columns[name] for name in channels])
     if colors is not None:
         columns = {name: values for name, values in columns.items() if name not in channels}
-    normals = pop_normals(columns)
+    elif _are_numbers(splats := [columns[name] for name in find(columns, SPLAT_COLORS) or ()]):
+        colors = (0.5 + HARMONIC * side_by_side(splats, np.float64)).clip(0, 1).astype(np.float32)
     fields = {name: np.array(values, values.dtype.newbyteorder("=")) for name, values in columns.items()}
-    return PointCloud(points, colors, normals, faces, regrouped(fields))
+    fields = regrouped(fields)
+    return PointCloud(points, colors, pop_normals(fields), faces, fields)
+
+
+def given_names(columns: Columns) -> list[str]:
+    """The names in "id x y z", "id,x,y,z" or a list."""
+    names = columns.replace(",", " ").split() if isinstance(columns, str) else columns
+    if not isinstance(names, Iterable) or not all(isinstance(name, str) and name for name in names):
+        raise InputError(f'columns must be names, as in "id x y z", not {columns!r}')
+    check_distinct(name for name in names if name != SKIP)
+    if not find(names, POSITIONS):
+        raise InputError(f'columns must name x, y and z, as in "id x y z", but is {" ".join(names)!r}')
+    return list(names)
+
+
+def under_names(names: list[str], columns: Sequence[Column]) -> dict[str, Column]:
+    """A table's columns under their `given_names`, without those that are to be skipped."""
+    if len(names) != len(columns):
+        raise InputError(
+            f"columns has {len(names)} names, but the table has {len(columns)} columns; "
+            f"give each a name, or {SKIP} to skip it"
+        )
+    return {name: column for name, column in zip(names, columns, strict=True) if name != SKIP}
 
 
 def plain(name: str) -> str:
@@ -77,8 +117,11 @@ def pop_normals(columns: dict[str, np.ndarray]) -> np.ndarray | None:
     """Take the normals out of `columns`, if they are there."""
     names = find(columns, NORMALS) or []
     if not _are_numbers([columns[name] for name in names]):
-        return None
-    parts = [columns.pop(name) for name in names]
+        whole = (values for name, values in columns.items() if plain(name) in NORMAL_VECTORS)
+        vectors = next((each for each in whole if each.shape[1:] == (3,) and each.dtype.kind == "f"), None)
+        return None if vectors is None else vectors.copy()
+    # Programs read the rarer spellings as fields, so those stay.
+    parts = [columns.pop(name) if find(names, NORMALS[:2]) else columns[name] for name in names]
     return side_by_side(parts, np.result_type(np.float32, *parts).type)
 
 

@@ -3,6 +3,8 @@
 pye57's `read_scan` drops invalid points, most fields and 16-bit colours, so this uses its lower level.
 """
 
+import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ import numpy as np
 from pcloud.cloud import PointCloud
 from pcloud.errors import InputError
 from pcloud.io.columns import side_by_side
+from pcloud.io.scans import joined
 from pcloud.limits import check_points
 
 CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
@@ -21,7 +24,13 @@ NORMAL = ("nor:normalX", "nor:normalY", "nor:normalZ")
 
 def read_e57(path: Path) -> PointCloud:
     """Read all scans in order; the field `scan` numbers them if there are several. Invalid points are NaN."""
-    from pye57 import libe57
+    try:
+        from pye57 import libe57
+    except ImportError as error:
+        raise InputError(
+            "E57 is unsupported without pye57, which has no wheel for Arm Linux; "
+            "with a C++ compiler and Xerces-C, pip install pye57"
+        ) from error
 
     with path.open("rb") as file:
         if file.read(8) != b"ASTM-E57":
@@ -30,14 +39,17 @@ def read_e57(path: Path) -> PointCloud:
         image = libe57.ImageFile(str(path), "r")
         try:
             nodes = image.root()["data3D"]
+            has_images = image.root().isDefined("images2D") and len(image.root()["images2D"]) > 0
             check_points(sum(nodes[place]["points"].childCount() for place in range(len(nodes))))
             scans = [_scan(image, nodes[place]) for place in range(len(nodes))]
         finally:
             image.close()
     except libe57.E57Exception as error:
         detail = str(error).strip().partition("\n")[0]
+        if re.search("UnknownFileVersion|NotImplemented|BadCodecs", detail.replace("_", ""), re.IGNORECASE):
+            raise InputError(f"this kind of E57 is unsupported ({detail}); export it as E57 1.0") from error
         raise InputError(f"it is cut short or damaged ({detail}); copy or export it again") from error
-    return scans[0] if len(scans) == 1 else _joined(scans)
+    return replace(joined(scans), unread=("the images",) if has_images else ())
 
 
 def _scan(image: Any, node: Any) -> PointCloud:
@@ -119,31 +131,3 @@ def _unit(values: np.ndarray, name: str, node: Any, prototype: Any) -> np.ndarra
         low = 0
         high = next((white for white in (1, 255) if values.max() <= white), 65535)
     return ((values - low) / (high - low)).clip(0, 1)
-
-
-def _joined(scans: list[PointCloud]) -> PointCloud:
-    """Where only some scans have colours or normals the others get zeros, and for a field, NaN."""
-
-    def join(parts: list[np.ndarray | None], filler: float) -> np.ndarray | None:
-        shape = next((part.shape[1:] for part in parts if part is not None), None)
-        if shape is None:
-            return None
-        pairs = [(scan, part) for scan, part in zip(scans, parts, strict=True) if len(scan)]
-        return np.concatenate(
-            [np.full((len(scan), *shape), filler) if part is None else part for scan, part in pairs]
-        )
-
-    fields = (
-        {"scan": np.repeat(np.arange(len(scans), dtype=np.int32), [len(scan) for scan in scans])}
-        if scans
-        else {}
-    )
-    for name in dict.fromkeys(name for scan in scans for name in scan.fields):
-        if (values := join([scan.fields.get(name) for scan in scans], np.nan)) is not None:
-            fields[name] = values
-    return PointCloud(
-        np.concatenate([np.empty((0, 3)), *(scan.points for scan in scans)]),
-        join([scan.colors for scan in scans], 0.0),
-        join([scan.normals for scan in scans], 0.0),
-        fields=fields,
-    )

@@ -1,6 +1,7 @@
 """Read and rewrite LAS, LAZ and COPC files of any size, a block of points at a time."""
 
 import os
+import warnings
 from collections.abc import Collection, Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
 from itertools import takewhile
@@ -19,6 +20,7 @@ from pcloud.io.las.laz import LAZ_BLOCK, layers_of
 from pcloud.io.las.opening import open_las, record_blocks
 from pcloud.io.las.reading import cloud_of, white_for
 from pcloud.io.las.writing import copied_header, write_records
+from pcloud.io.losses import las_losses
 from pcloud.io.paths import expanded
 from pcloud.io.reading import checked_input
 from pcloud.io.writing import check_field_names, checked_output
@@ -96,6 +98,8 @@ def rewrite(
         pairs = zip(starts, blocks, strict=True)
         copies = (_copied(block, original, header, columns, earlier, start) for start, block in pairs)
         write_records(temporary, header, copies)
+    for loss in las_losses(original, out.suffix.lower()):
+        warnings.warn(f"{out}: {loss}", stacklevel=2)
 
 
 @contextmanager

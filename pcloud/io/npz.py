@@ -23,11 +23,11 @@ ROLES = {
 }
 
 
-def read_npz(path: Path) -> PointCloud:
+def read_npz(path: Path, given: list[str] | None = None) -> PointCloud:
     """Read `points`, or `x`, `y` and `z`, or the only array. Others with a row per point become fields."""
     arrays = _arrays(path)
     if (name := _playing("points", arrays)) or len(arrays) == 1:
-        cloud = npy.from_array(arrays.pop(name or next(iter(arrays))))
+        cloud = npy.from_array(arrays.pop(name or next(iter(arrays))), given)
     elif axes := find(arrays, POSITIONS):
         if len({arrays[axis].shape for axis in axes}) > 1:
             raise InputError(f"{', '.join(axes)} differ in shape; save one value per point in each")
@@ -47,7 +47,8 @@ def read_npz(path: Path) -> PointCloud:
     if name := _playing("faces", triples):
         cloud.faces = arrays.pop(name)
     fields = {name: values for name, values in arrays.items() if values.shape[:1] == (len(cloud),)}
-    return replace(cloud, fields=cloud.fields | fields)
+    unread = tuple(f"the array {name}" for name in arrays if name not in fields)
+    return replace(cloud, fields=cloud.fields | fields, unread=unread)
 
 
 def write_npz(path: Path, cloud: PointCloud) -> None:
@@ -73,9 +74,14 @@ def _arrays(path: Path) -> dict[str, np.ndarray]:
             for name in archive.namelist():
                 if name.endswith(".npy") and not name.startswith("__MACOSX"):
                     with archive.open(name) as member:
+                        if npy.holds_objects(member):
+                            raise InputError(f"{name[:-4]}: {npy.OBJECTS}")
+                        member.seek(0)
                         arrays[name[:-4]] = np.lib.format.read_array(member, allow_pickle=False)
     except InputError:
         raise
+    except NotImplementedError as error:
+        raise InputError(f"the archive is unsupported ({error}); save it with numpy.savez") from error
     except DAMAGE as error:
         raise InputError(
             f"not a whole .npz archive of plain arrays ({error}); save it again with numpy.savez"

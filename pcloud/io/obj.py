@@ -49,6 +49,8 @@ def read_obj(path: Path) -> PointCloud:
             colors = np.zeros_like(points)
             colors[colored] = found
     cloud = PointCloud(points, colors, faces=triangle_fans(np.array(corners), np.array(used)))
+    if re.search(r"^vt\s", text, re.MULTILINE):
+        cloud.unread = ("the textures",)
     if normals:
         cloud.normals = _vertex_normals(normals, len(points), used, used_normals)
     return cloud

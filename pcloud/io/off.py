@@ -24,6 +24,8 @@ def read_off(path: Path) -> PointCloud:
     """Read vertices, their normals and colours if any, and faces; polygons become triangle fans."""
     text = re.sub(r"#.*", "", path.read_text(encoding="utf-8-sig", errors="replace")) + "\n"
     header = HEADER.match(text)
+    if kind := re.match(r"\s*([A-Z]*4?[4n]OFF|[A-Z]*OFF\s+BINARY)", text):
+        raise InputError(f"{kind[1]} is unsupported; save it as a text OFF file in three dimensions")
     if header is None:
         raise InputError(
             f"expected OFF and the counts of vertices and faces, found {text.strip()[:20]!r}; "

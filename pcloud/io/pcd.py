@@ -120,9 +120,12 @@ def _layout(header: dict[str, list[str]]) -> tuple[list[str], list[np.dtype], in
             header.get(key, [usual] * len(names))
             for key, usual in (("TYPE", "F"), ("SIZE", "4"), ("COUNT", "1"))
         ]
+        # Ouster's tools write padding of no bytes.
+        fields = [field for field in zip(names, *described, strict=True) if int(field[3])]
+        names = [name for name, *_ in fields]
         types = [
             np.dtype((f"<{KINDS[kind.upper()]}{int(size)}", () if int(width) == 1 else (int(width),)))
-            for _, kind, size, width in zip(names, *described, strict=True)
+            for _, kind, size, width in fields
         ]
         grid = int(header["WIDTH"][0]) * int(header.get("HEIGHT", "1")[0]) if "WIDTH" in header else 0
         count = int(header["POINTS"][0]) if "POINTS" in header else grid
@@ -167,7 +170,7 @@ def _binary_columns(body: bytes, types: list[np.dtype], count: int, encoding: st
     import pypcd4
 
     if encoding not in ("binary", "binary_compressed"):
-        raise InputError(f"DATA is {encoding!r}, not ascii, binary or binary_compressed; export it again")
+        raise InputError(f"DATA {encoding!r} is unsupported; export it as ascii, binary or binary_compressed")
     size = held = count * sum(dtype.itemsize for dtype in types)
     stored = size
     if encoding == "binary_compressed":

@@ -9,20 +9,30 @@ from typing import Any
 import numpy as np
 
 from pcloud.cloud import PointCloud
-from pcloud.errors import InputError
-from pcloud.io.columns import COLORS, NORMALS, POSITIONS, check_distinct, find, from_columns
+from pcloud.errors import AmbiguityError, InputError
+from pcloud.io.colmap import from_colmap_text, is_colmap
+from pcloud.io.columns import (
+    COLORS,
+    NAME_THEM,
+    NORMALS,
+    POSITIONS,
+    check_distinct,
+    find,
+    from_columns,
+    under_names,
+)
 from pcloud.io.flattening import checked_colors, flattened, named
 from pcloud.io.formulas import escape_formula, unescape_formula
 from pcloud.io.lines import check_last_number
 from pcloud.io.text_layout import MISSING, SPACES, Layout, cells, find_layout
-from pcloud.io.unnamed_columns import guessed_names
+from pcloud.io.unnamed_columns import fits_leica, guessed_names
 
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 MOST_COLUMNS = 12  # a table that is wider than this, and than it is long, hardly has a point on each row
 
 
-def read_text(path: Path) -> PointCloud:
-    """Read a row per point. Without a header the first three columns are x, y and z."""
+def read_text(path: Path, given: list[str] | None = None) -> PointCloud:
+    """Read a row per point. Without a header or `given` names, the first three columns are x, y and z."""
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError as error:
@@ -33,23 +43,30 @@ def read_text(path: Path) -> PointCloud:
         raise InputError(
             "this is an ESRI grid of heights, not a list of points; export it as x, y, z columns"
         )
+    if is_colmap(path, text):
+        return from_colmap_text(text)
     check_last_number(text)
-    layout = find_layout(text.split("\n"))
+    layout = find_layout(text.split("\n"), given)
     del text
     columns = _parsed(layout)
 
-    if layout.names is None:
+    if given:
+        names = given
+    elif layout.names is None:
         names = [*"xyz", *(f"column_{place}" for place in range(3, len(columns)))]
     else:
         names = _header_names(layout, len(columns))
     axes = find(names, POSITIONS) or []
     numeric = [*axes, *(find(names, COLORS) or ()), *(find(names, NORMALS) or ())]
-    values = _numbers(dict(zip(names, columns, strict=True)), numeric, layout)
+    table = under_names(names, columns) if given else dict(zip(names, columns, strict=True))
+    values = _numbers(table, numeric, layout)
     _check_coordinates([values[axis] for axis in axes], [names.index(axis) for axis in axes], layout)
     if layout.names is None:
-        _check_unnamed(list(values.values()), layout)
-        names = guessed_names(list(values.values()), leica=layout.counted and path.suffix.lower() == ".pts")
-    return from_columns(dict(zip(names, _colors_as_floats(values), strict=True)))
+        columns = list(values.values())
+        _check_unnamed(columns, layout)
+        leica = path.suffix.lower() == ".pts" and (layout.counted or fits_leica(columns))
+        return from_columns(dict(zip(guessed_names(columns, leica), columns, strict=True)))
+    return from_columns(_colors_as_floats(values))
 
 
 def write_csv(path: Path, cloud: PointCloud) -> None:
@@ -135,8 +152,8 @@ def _header_names(layout: Layout, width: int) -> list[str]:
     names = [unescape_formula(name) for name in layout.names or ()]
     if len(names) < width or any(names[width:]):
         raise InputError(
-            f"the header names {len(names)} columns, but line {layout.numbers[0]} has {width}; "
-            "give each column one name, and use decimal points if commas separate the columns"
+            f"the header names {len(names)} columns, but line {layout.numbers[0]} has {width}; use decimal "
+            f"points if commas separate the columns, and complete the header or {NAME_THEM}"
         )
     names = [name or f"column_{place}" for place, name in enumerate(names[:width])]
     check_distinct(names)
@@ -173,7 +190,7 @@ def _numbers(columns: dict[str, Any], numeric: list[str], layout: Layout) -> dic
             row = wrong.idxmax()
             raise InputError(
                 f"line {layout.numbers[row]} has {written[row][:40]!r} for {name}, which is not a plain "
-                "number; remove any units, thousands separators and notes, or name the columns in a header"
+                f"number; remove any units, thousands separators and notes, or {NAME_THEM}"
             )
         else:
             values[name] = np.array([unescape_formula(cell) for cell in written])
@@ -203,17 +220,11 @@ def _check_coordinates(axes: list[np.ndarray], places: list[int], layout: Layout
 
 
 def _check_unnamed(columns: list[np.ndarray], layout: Layout) -> None:
-    """Refuse tables without a header whose first three columns are unlikely to be x, y and z."""
+    """Refuse text without a header whose rows are unlikely to be points."""
     fractional = [column.dtype.kind == "f" and bool((np.floor(column) < column).any()) for column in columns]
     first = cells(layout.rows[0], layout.delimiter)
     doubt = None
-    if (
-        len(columns[0]) > 2
-        and fractional[:4] == [False, True, True, True]
-        and (np.diff(columns[0]) > 0).all()
-    ):
-        doubt = "the first column counts the rows, so it may not be x"
-    elif len(columns) > max(MOST_COLUMNS, len(columns[0])):
+    if len(columns) > max(MOST_COLUMNS, len(columns[0])):
         doubt = f"there are {len(columns)} columns but {len(columns[0])} rows, so it may be transposed"
     elif (
         layout.delimiter == ","
@@ -229,10 +240,9 @@ def _check_unnamed(columns: list[np.ndarray], layout: Layout) -> None:
     ):
         doubt = "commas seem to mark both columns and decimals"
     if doubt:
-        raise InputError(f"{doubt}; add a header that names x, y, z and the other columns")
+        raise AmbiguityError(f"the columns are ambiguous: {doubt}; add a header, or {NAME_THEM}")
 
 
-def _colors_as_floats(values: dict[str, np.ndarray]) -> list[np.ndarray]:
+def _colors_as_floats(values: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """Text has no types, so colours of only 0 and 1 are fractions, not levels out of 255."""
-    channels = find(values, COLORS) or ()
-    return [column.astype(np.float64) if name in channels else column for name, column in values.items()]
+    return values | {name: values[name].astype(np.float64) for name in find(values, COLORS) or ()}

@@ -6,8 +6,8 @@ from bisect import bisect
 from itertools import pairwise
 from typing import NamedTuple
 
-from pcloud.errors import InputError
-from pcloud.io.columns import POSITIONS, find, plain
+from pcloud.errors import AmbiguityError, InputError
+from pcloud.io.columns import NAME_THEM, POSITIONS, find, plain
 
 SPACES = " "  # stands for any run of white space
 DELIMITERS = (";", "\t", "|", ",", SPACES)
@@ -16,14 +16,12 @@ MISSING = ("", "nan", "NaN", "NAN", "-nan", "-nan(ind)", "NA", "N/A", "n/a", "#N
 NUMBER = re.compile(r"[-+\u2212]?((\d+([.,]\d+)*\.?|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 COUNT = re.compile(r'\s*"?(\d{1,30})"?[\s,;]*')
 SPREADSHEET_ERROR = re.compile(r"\s*#(N/A|[A-Z/0]+[!?]|#{3,}[,;])")
-AXES = {name for spelling in POSITIONS for name in spelling} | {
-    "north",
-    "east",
-    "lat",
-    "lon",
-    "latitude",
-    "longitude",
-}
+LEAD = re.compile(r"[A-Za-z ]{4,}[:=]\s*(?=[^\d\s])|(columns|fields|format)\s+", re.IGNORECASE)
+NUMBERED = re.compile(r"(?<![\w.])(\d{1,2})\s*[:=.)-]\s*([A-Za-z_]+)")  # as in "column 2: x"
+UNIT = re.compile(r"\(\D*?\)|\[\w*\]")
+EAST = {"x", "e", "east", "easting", "lon", "long", "longitude"}
+NORTH = {"y", "n", "north", "northing", "lat", "latitude"}
+AXES = {name for spelling in POSITIONS for name in spelling} | (EAST | NORTH) - {"e", "n", "long"}
 FILLER = ' \t,;|"\x1a\xa0'  # all that a spreadsheet's empty row holds
 
 
@@ -37,9 +35,14 @@ class Layout(NamedTuple):
     counted: bool  # whether the file said how many rows it has
 
 
-def find_layout(lines: list[str]) -> Layout:
-    """Separate the rows from titles, comments, the header, count lines and empty rows."""
-    start, names, header_delimiter = _header(lines)
+def find_layout(lines: list[str], given: list[str] | None = None) -> Layout:
+    """Separate the rows from titles, comments, the header, count lines and empty rows.
+
+    `given` names take the place of the file's own.
+    """
+    start, names, header_delimiter = _header(lines, checked=not given)
+    has_header = names is not None
+    names = given or names
     starts_with_text = names is not None and names[0] not in (find(names, POSITIONS) or ())
 
     def is_blank(line: str) -> bool:
@@ -49,8 +52,12 @@ def find_layout(lines: list[str]) -> Layout:
         row = cells(line, header_delimiter or SPACES) if starts_with_text else []
         return len(row) != len(names or ()) or _numbers(row) < 3
 
+    def begins_rows(line: str) -> bool:
+        wide = given and any(_fits(cells(line, delimiter), given) for delimiter in DELIMITERS)
+        return bool(wide) or _begins_rows(line, has_header)
+
     title = None
-    while start < len(lines) and (is_blank(lines[start]) or not _begins_rows(lines[start], bool(names))):
+    while start < len(lines) and (is_blank(lines[start]) or not begins_rows(lines[start])):
         title = title if is_blank(lines[start]) else start
         start += 1
     filled = [number for number, line in enumerate(lines[start:], start + 1) if not is_blank(line)]
@@ -68,14 +75,8 @@ def find_layout(lines: list[str]) -> Layout:
         rows = [row.rstrip(" \t,;") for row in rows]
     if names is None and title is not None:
         _check_title(lines[title], title + 1, rows[0], delimiter)
-    elif names is None and (comments := [number for number in range(start) if _is_comment(lines[number])]):
-        # A remark may have as many words as there are columns, so only one that names axes counts.
-        words = lines[comments[-1]].lstrip("#/% ")
-        if (
-            len(AXES & {plain(word) for word in cells(words, delimiter)[1:]}) >= 2
-            and len(cells(rows[0], delimiter)) > 3
-        ):
-            _check_title(words, comments[-1] + 1, rows[0], delimiter)
+    if names is None:
+        _check_remarks(lines[:start], rows[0], delimiter)
     return Layout(rows, filled, delimiter, names, bool(counts))
 
 
@@ -106,11 +107,23 @@ def _numbers(row: list[str]) -> int:
     return sum(bool(NUMBER.fullmatch(cell)) for cell in row)
 
 
-def _header(lines: list[str]) -> tuple[int, list[str] | None, str | None]:
+def _fits(row: list[str], names: list[str]) -> bool:
+    """Whether a row has a cell for each name, and numbers for x, y and z."""
+    axes = find(names, POSITIONS) or []
+    return len(row) == len(names) and _numbers([row[names.index(axis)] for axis in axes]) == 3
+
+
+def _names_in(line: str) -> str:
+    """A line without its comment sign, and a comment without a lead such as "Columns:"."""
+    words = line.lstrip("#/% \t")
+    return LEAD.sub("", words).strip("[]{} ") if _is_comment(line) and LEAD.match(words) else words
+
+
+def _header(lines: list[str], checked: bool) -> tuple[int, list[str] | None, str | None]:
     """The number of the line that names x, y and z, its names and its delimiter; or 0, None and None."""
     found: tuple[int, list[str] | None, str | None] = (0, None, None)
     for number, line in enumerate(lines[:1000], 1):
-        splits = [(cells(line.lstrip("#/% "), delimiter), delimiter) for delimiter in DELIMITERS]
+        splits = [(cells(_names_in(line), delimiter), delimiter) for delimiter in DELIMITERS]
         for names, delimiter in splits:
             if find(names, POSITIONS) and _numbers(names) < 3:
                 if not _is_comment(line):
@@ -121,10 +134,11 @@ def _header(lines: list[str]) -> tuple[int, list[str] | None, str | None]:
         if not _is_comment(line) and any(3 <= _numbers(row) == sum(map(bool, row)) for row, _ in splits):
             row = cells(line, _delimiter(line, found[2]))
             width = len(row) if len(row) == len(found[1] or ()) else sum(map(bool, row))
-            if found[1] and len(found[1]) != width and find(found[1][:width], POSITIONS) != found[1][:3]:
-                raise InputError(
-                    f"line {found[0]} has {len(found[1])} names for {width} columns; "
-                    "give each column one name, or remove the line"
+            misfit = found[1] and len(found[1]) != width
+            if checked and found[1] and misfit and find(found[1][:width], POSITIONS) != found[1][:3]:
+                raise AmbiguityError(
+                    f"the columns are ambiguous: line {found[0]} has {len(found[1])} names for {width} "
+                    f"columns; {NAME_THEM}"
                 )
             return found if found[1] and len(found[1]) == width else (0, None, None)
     return found
@@ -178,7 +192,24 @@ def _check_title(line: str, number: int, row: str, delimiter: str) -> None:
     harmless = delimiter == SPACES and len(width) == 3 and not AXES & {plain(word) for word in words}
     harmless &= sum(word.lstrip("+-")[:1].isdigit() for word in words) < 2
     if len(words) >= 2 and len(words) == len(width) and not harmless:
-        raise InputError(
+        raise AmbiguityError(
             f"line {number} is not a point, and its names are not x, y and z: {line.strip()[:60]!r}; "
-            "rename three columns, write plain numbers, or remove the line"
+            f"write plain numbers, or {NAME_THEM}"
         )
+
+
+def _check_remarks(lines: list[str], row: str, delimiter: str) -> None:
+    """Refuse comments and titles that put other columns first, or north before east."""
+    width = len(cells(row, delimiter))
+    numbered = [(int(place), plain(word)) for line in lines for place, word in NUMBERED.findall(line)]
+    for number, line in enumerate(lines, 1):
+        words = [plain(word) for word in re.split(r"[\s,;|]+", UNIT.sub("", _names_in(line))) if word]
+        listed = words if len(words) == width or 3 <= len({*words} & AXES) >= len(words) / 2 else []
+        for names in (listed, [word for _, word in sorted(numbered)] if NUMBERED.search(line) else []):
+            east, north = ([name in side for name in names] for side in (EAST, NORTH))
+            misplaced = any(east) and any(north) and not (east[0] and north[1])
+            if misplaced or (names is words and len(names) == width > 3 and len(AXES & {*names[1:]}) >= 2):
+                raise AmbiguityError(
+                    f"the columns are ambiguous: line {number} describes them, and its names are not "
+                    f"x, y and z: {line.strip()[:60]!r}; {NAME_THEM}"
+                )

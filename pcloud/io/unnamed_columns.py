@@ -1,6 +1,13 @@
-"""Recognise normals and colours among the columns of a table that has no header."""
+"""Tables without a header: the usual layouts, and the values that speak against them."""
 
 import numpy as np
+
+from pcloud.errors import AmbiguityError
+from pcloud.io.columns import NAME_THEM
+
+MOST_CLASSES = 64  # in one file
+FEW_ROWS = 10  # too few to show a pattern
+FAR = 1e5  # as a height; as a northing it is usual
 
 
 def guessed_names(columns: list[np.ndarray], leica: bool) -> list[str]:
@@ -9,19 +16,87 @@ def guessed_names(columns: list[np.ndarray], leica: bool) -> list[str]:
     Args:
         columns: (N,) each.
         leica: the file is in Leica's PTS layout, whose fourth column is the intensity.
+
+    Raises:
+        AmbiguityError: the values speak against that layout.
     """
+    if doubt := _doubt_of_x(columns) or (not leica and _doubt_of_colors(columns)):
+        raise AmbiguityError(f"the columns are ambiguous: {doubt}; {NAME_THEM}")
     names = ["x", "y", "z"]
     if leica and len(columns) in (4, 7, 10):
         names.append("intensity")
     elif (
         len(columns) >= 7
-        and not (_role(columns[3:6]) or _are_flags(columns[3:6]))
+        and not (_role(columns[3:6]) or are_flags(columns[3:6]))
         and _are_levels(columns[4:7])
     ):
         names.append("column_3")  # an intensity before the colours, as Semantic3D has
     while (role := _role(columns[len(names) : len(names) + 3])) and role[0] not in names:
         names += role
     return names + [f"column_{place}" for place in range(len(names), len(columns))]
+
+
+def fits_leica(columns: list[np.ndarray]) -> bool:
+    """Whether x, y, z, intensity and perhaps colours suit a table better than a layout with labels."""
+    if len(columns) == 4:
+        return not _are_small_ids(columns[3]) or len(np.unique(columns[3])) == len(columns[3])
+    if len(columns) not in (7, 10) or not (_are_levels(columns[4:7]) or are_flags(columns[4:7])):
+        return False
+    after_z = ["red"] if are_flags(columns[3:6]) else _role(columns[3:6])
+    return not after_z or (after_z[0] == "red" and not _are_small_ids(columns[6]))
+
+
+def could_be_classes(column: np.ndarray) -> bool:
+    """Whether a column holds words or whole numbers, and few different ones."""
+    if column.dtype.kind == "f":
+        column = column[~np.isnan(column)]
+    most = min(MOST_CLASSES, max(FEW_ROWS, len(column) // 3))
+    return not _is_fractional(column) and len(np.unique(column)) <= most
+
+
+def _doubt_of_x(columns: list[np.ndarray]) -> str | None:
+    """Why the first column may be an id or a time, and the coordinates follow it."""
+    if len(columns) < 4 or len(columns[0]) < 2 or any(own.dtype.kind not in "fiu" for own in columns[:4]):
+        return None
+    first, _, third, fourth = table = np.stack(columns[:4], dtype=np.float64)
+    if not np.isfinite(first).all() or _role(columns[3:6])[:1] == ["nx"]:
+        return None
+    fractional = [_is_fractional(column) for column in table]
+    ascending = bool((np.diff(first) >= 0).all())
+    distinct = not fractional[0] and len(np.unique(first)) == len(first)
+    northing = (abs(third) > FAR).any() and not (abs(fourth) > FAR / 10).any()
+    height = fractional[3] and (any(fractional[1:3]) or ((fourth < 0) | (fourth > 1)).any())
+    numbered = len(first) >= FEW_ROWS and np.ptp(first) == len(first) - 1 and not could_be_classes(fourth)
+    if distinct and (height or northing or numbered):
+        return f"the first column {'counts' if ascending else 'numbers'} the rows, so it may not be x"
+    if fractional == [False, True, True, True]:
+        return "of the first four, only the first holds whole numbers, so it may not be x"
+    if ascending and fractional[3] and (first[0] > 1e9 or (len(first) >= FEW_ROWS and northing)):
+        return "the first column rises like a clock, so it may not be x"
+    return None
+
+
+def _doubt_of_colors(columns: list[np.ndarray]) -> str | None:
+    """The channels of real colours rise and fall together, more than any does with an intensity."""
+    if len(columns) < 7 or len(columns[0]) < 5 * FEW_ROWS or not _are_levels(columns[3:7]):
+        return None
+    with np.errstate(invalid="ignore", divide="ignore"):
+        together = np.corrcoef(np.stack(columns[3:7]))
+    if together[2, 3] > max(0.7, together[0, 1] + 0.1) and not could_be_classes(columns[6]):
+        return "the colours seem to start in the fifth column, after an intensity"
+    return None
+
+
+def _are_small_ids(column: np.ndarray) -> bool:
+    """Words, or classes from -1 up, perhaps with 255 for "no label" among them."""
+    if column.dtype.kind not in "fiu":
+        return True
+    ids = column[column != 255] if (column > 0).sum() > 2 * (column == 255).sum() else column
+    return could_be_classes(column) and not ((ids < -1) | (ids >= MOST_CLASSES)).any()
+
+
+def _is_fractional(column: np.ndarray) -> bool:
+    return column.dtype.kind == "f" and bool((np.floor(column) < column).any())
 
 
 def _role(columns: list[np.ndarray]) -> list[str]:
@@ -44,6 +119,6 @@ def _are_levels(columns: list[np.ndarray]) -> bool:
     return bool(table.min() >= 0 and 1 < table.max() <= 255 and (table == np.floor(table)).all())
 
 
-def _are_flags(columns: list[np.ndarray]) -> bool:
+def are_flags(columns: list[np.ndarray]) -> bool:
     """Only 0 and 1: black, a pure colour, or normals that were never found."""
     return all(column.dtype.kind in "fiu" and np.isin(column, (0, 1)).all() for column in columns)

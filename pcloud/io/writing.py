@@ -10,8 +10,8 @@ from pathlib import Path
 from pcloud.cloud import PointCloud
 from pcloud.errors import InputError, error_context
 from pcloud.io.atomic import FULL, replacing
-from pcloud.io.crs import projection_records
 from pcloud.io.las import write_las
+from pcloud.io.losses import losses
 from pcloud.io.npz import write_npz
 from pcloud.io.paths import expanded
 from pcloud.io.pcd import write_pcd
@@ -33,7 +33,7 @@ def write(path: str | os.PathLike[str], cloud: PointCloud, *, overwrite: bool = 
     """Write a cloud in the format that the name's suffix says. No reader ever meets half of the file.
 
     An existing file is replaced, but the one that `cloud` was read from only with `overwrite=True`.
-    A warning says so if the format has no place for the cloud's faces or coordinate system.
+    A warning says so for whatever the file does not keep, such as faces or a coordinate system.
 
     Raises:
         InputError: the format cannot hold the cloud, or the file cannot be written.
@@ -48,10 +48,8 @@ def write(path: str | os.PathLike[str], cloud: PointCloud, *, overwrite: bool = 
             raise InputError("the cloud was read from this file; choose another name, or pass overwrite=True")
     with checked_output(path) as temporary, error_context(path):
         WRITERS[suffix](temporary, checked)
-    if cloud.faces is not None and suffix not in (".ply", ".npz"):
-        warnings.warn(f"{path}: the faces are left out; .ply and .npz keep them", stacklevel=2)
-    if cloud.las and projection_records(cloud.las.header) and suffix not in (".las", ".laz"):
-        warnings.warn(f"{path}: the coordinate system is left out; .las and .laz keep it", stacklevel=2)
+    for loss in losses(cloud, suffix):
+        warnings.warn(f"{path}: {loss}", stacklevel=2)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from pcloud.errors import InputError
+from pcloud.ops.device import in_float64
 from pcloud.ops.kernels import splat as kernel
 from pcloud.ops.kernels.threads import thread_map
 
@@ -142,8 +143,10 @@ def _sorted(splats: Tensor, colors: Tensor, background: RenderOutput, margin: fl
     far = background.depths.flatten()[pixels]
     shares = shares[points, down[order], across[order]] * ((far <= 0) | (splats[points, 2] - margin <= far))
 
-    before = shares.double().cumsum(0) - shares
-    before = (before - before[torch.searchsorted(pixels, pixels)]).to(shares.dtype)
+    precise = in_float64(shares)
+    before = precise.cumsum(0) - precise
+    before = before - before[torch.searchsorted(pixels, pixels).to(before.device)]
+    before = before.to(shares.dtype).to(shares.device)
     weights = (before + shares).clamp(max=1) - before.clamp(max=1)
     values = torch.cat([colors, splats[:, 2:3], torch.ones_like(splats[:, :1])], 1)[points] * weights[:, None]
     sums = values.new_zeros(background.depths.numel(), values.shape[1]).index_add(0, pixels, values)

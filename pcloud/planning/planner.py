@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from pcloud.cloud import PointCloud, as_array
+from pcloud.core.inference import isolated
 from pcloud.dynamics.predictor import DynamicsModel
 from pcloud.errors import InputError, check_count, check_counts
 from pcloud.io.episodes import DRIVEN, FREE, Episode
@@ -137,6 +138,7 @@ class Planner:
             raise InputError(f"features must have a row for each particle, not the shape {features.shape}")
         return Observation(past.positions, past.kinds, features, features if colors is None else colors)
 
+    @isolated()
     def plan(
         self,
         observation: Any,

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from scipy.optimize import lsq_linear
 
 from pcloud.cloud import as_array
+from pcloud.core.inference import isolated
 from pcloud.core.loading import load
 from pcloud.errors import InputError
 from pcloud.io.episodes import DRIVEN, FREE
@@ -67,6 +68,7 @@ class PushTPolicy:
         cosine, sine = np.cos(state[4]), np.sin(state[4])
         return np.vstack([cls.OUTLINE @ [[cosine, sine], [-sine, cosine]] + state[2:4], state[:2]])
 
+    @isolated()
     def plan(self, points: np.ndarray) -> np.ndarray:
         """The pusher's coming shifts, given `particles`."""
         seen = [points] * self.planner.dynamics.history, self.KINDS

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from pcloud.cloud import PointCloud, as_cloud
 from pcloud.core import ModelFile, Predictor, Segmentation
+from pcloud.core.inference import isolated
 from pcloud.core.predictor import SKIPPED
 from pcloud.errors import InputError, check_count
 from pcloud.geometry.voxels import voxelise
@@ -55,6 +56,7 @@ class SceneSegmenter(Predictor):
         self.standard = are_standard(self.names)
         self.margin = min(MARGIN * self.geometry.voxels[-1], WIDEST_MARGIN)
 
+    @isolated()
     def predict(
         self,
         cloud: PointCloud | ArrayLike,
@@ -159,6 +161,7 @@ class SceneSegmenter(Predictor):
         """(N, C) for a scene or a tile, in one pass."""
         return self.network(self._pyramid(scene)).float().softmax(1).cpu().numpy()
 
+    @isolated()
     def pyramid(self, cloud: Any, *, up: str = "z", scale: float | None = None) -> Pyramid:
         """What `self.network` takes for the finite points of a whole scene, to compile or export it.
 

@@ -63,7 +63,7 @@ class SceneSegmentation(LabellingTask):
         self.confusion.update(logits.argmax(1), batch.labels.masked_fill(partial, UNLABELLED))
 
     def on_validation_epoch_end(self) -> None:
-        confusion = self.confusion.compute().double()
+        confusion = self.confusion.compute()
         self.confusion.reset()
         right = confusion.diagonal()
         ious = (right / (confusion.sum(0) + confusion.sum(1) - right))[confusion.sum(1) > 0]

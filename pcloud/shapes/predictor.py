@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from pcloud.cloud import PointCloud, as_cloud
 from pcloud.core import Predictor, Segmentation
+from pcloud.core.inference import isolated
 from pcloud.core.predictor import SKIPPED
 from pcloud.errors import InputError, error_context
 from pcloud.geometry.strays import Screening, screen
@@ -77,6 +78,7 @@ class ShapePredictor(Predictor):
     network: PctEncoder
     geometry: GeometrySettings
 
+    @isolated()
     @torch.inference_mode()
     def embed(self, clouds: Iterable[Any], *, up: str | None = None) -> np.ndarray:
         """(B, D) unit vectors, whose products say how alike two shapes are. Arguments are as in `predict`."""
@@ -87,6 +89,7 @@ class ShapePredictor(Predictor):
         ]
         return torch.cat(found).cpu().numpy() if found else self.embed([np.eye(3)])[:0]
 
+    @isolated()
     def inputs(self, clouds: Iterable[Any], *, up: str | None = None) -> Geometry:
         """What `self.network` takes for a batch of clouds, to compile, export or differentiate it."""
         surface = self._describe([self._shape(cloud, up) for cloud in clouds]).surface
@@ -132,6 +135,7 @@ class Classifier(ShapePredictor):
     network: PctClassifier
     geometry: GeometrySettings
 
+    @isolated()
     def predict(self, cloud: PointCloud | ArrayLike, *, up: str | None = None) -> Classification:
         """Say what one object is.
 
@@ -146,6 +150,7 @@ class Classifier(ShapePredictor):
         shapes = [self._shape(cloud, up)]
         return self._classify(shapes, self._describe(shapes))[0]
 
+    @isolated()
     def predict_many(self, clouds: Iterable[Any], *, up: str | None = None) -> list[Classification]:
         """`predict` for each of some clouds of any sizes, in batches. A refusal gives the cloud's number."""
         return [result for batch in self._batches(clouds, up) for result in self._classify(*batch)]
@@ -183,6 +188,7 @@ class Segmenter(ShapePredictor):
     network: PctSegmenter
     geometry: GeometrySettings
 
+    @isolated()
     def predict(
         self, cloud: PointCloud | ArrayLike, category: str | None = None, *, up: str | None = None
     ) -> Segmentation:
@@ -199,6 +205,7 @@ class Segmenter(ShapePredictor):
         shape = self._shape(cloud, up)
         return self._segment(shape, self._describe([shape]), category)
 
+    @isolated()
     def predict_many(
         self,
         clouds: Iterable[Any],

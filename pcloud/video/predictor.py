@@ -10,6 +10,7 @@ from torch.nn.functional import pad
 from torch.utils._pytree import tree_map_only
 
 from pcloud.core import ModelFile, Predictor
+from pcloud.core.inference import isolated
 from pcloud.dynamics.predictor import DynamicsModel
 from pcloud.errors import InputError
 from pcloud.io.episodes import DRIVEN, FREE, STATIC
@@ -62,6 +63,7 @@ class VisualDynamicsModel(Predictor):
         self.dt = self.dynamics.dt
         self._share(self.geometry)
 
+    @isolated()
     @torch.inference_mode()
     def rollout(
         self,
@@ -133,6 +135,7 @@ class VisualDynamicsModel(Predictor):
             video.colors[-1][valid] / np.float32(255),
         )
 
+    @isolated()
     @torch.inference_mode()
     def particles(self, video: Video) -> Particles:
         """What the network makes of a video's last two frames."""

@@ -1,9 +1,11 @@
 """A device that is not the CPU, for machines that have no other.
 
 Its tensors compute on the CPU, but as on a card they give no NumPy view, and do not mix with the host's.
-Every copy between the two is noted. Importing this module changes torch for the whole process.
+Every copy between the two is noted. With STAND_IN_FLOAT64=0 it lacks that type, as Apple's does.
+Importing this module changes torch for the whole process.
 """
 
+import os
 import traceback
 
 import torch
@@ -27,6 +29,8 @@ copies = []  # the numbers in each, and where it was made
 class OnCard(torch.Tensor):
     @staticmethod
     def __new__(cls, held):
+        if held.dtype in (torch.float64, torch.complex128) and os.environ.get("STAND_IN_FLOAT64") == "0":
+            raise TypeError("the card has no float64")
         layout = held.stride(), held.storage_offset()
         with torch.inference_mode(held.is_inference()):
             tensor = cls._make_wrapper_subclass(cls, held.shape, *layout, dtype=held.dtype, device=DEVICE)

@@ -106,6 +106,7 @@ def _model(path):
     return pcloud.load(path)
 
 
+CASES = Path(__file__).parents[1] / "cases"
 PARSERS = {
     "ply": Parser(
         "cloud.ply",
@@ -128,6 +129,9 @@ PARSERS = {
         ],
         (".pcd",),
     ),
+    "ptx": Parser("scan.ptx", pcloud.read, [(CASES / "two_scans.ptx").read_bytes()]),
+    "colmap": Parser("points3D.txt", pcloud.read, [(CASES / "points3D.txt").read_bytes()]),
+    "glb": Parser("cloud.glb", pcloud.read, [(CASES / "points.glb").read_bytes()]),
     "off": Parser(
         "mesh.off",
         pcloud.read,

@@ -46,6 +46,50 @@ def test_ply_with_mixed_polygons(tmp_path, content):
     assert cloud.fields["label"].tolist() == [-1] * 4 and cloud.fields["label"].dtype == np.int16
 
 
+FAULTY_FACES = {
+    "none follow": PLY[: PLY.index("3 0 1 2")],
+    "one is missing": PLY[:-12],
+    "a property is missing": PLY.replace(" 9\n", "\n"),
+    "counted from 1": PLY.replace("2 3 9", "2 4 9"),
+    "not declared": PLY.replace("face 2", "face 0"),
+    "binary, none follow": binary_ply()[:-32],
+    "binary, too many promised": binary_ply().replace(b"face 2", b"face %d" % 10**12),
+    "binary, too few": binary_ply().replace(b"face 2", b"face 1"),
+    "binary, other types": binary_ply().replace(b"uchar int", b"int int"),
+}
+
+
+@pytest.mark.parametrize("content", FAULTY_FACES.values(), ids=FAULTY_FACES)
+def test_whole_vertices_outlive_their_faces(tmp_path, content):
+    with pytest.warns(UserWarning, match="only its points are read"):
+        cloud = read(tmp_path, content, "a.ply")
+    assert cloud.points.tolist() == POINTS and cloud.faces is None
+
+
+@pytest.mark.parametrize(
+    ("name", "code"),
+    [
+        ("long", "q"),
+        ("long", "i"),
+        ("unsigned long long", "Q"),
+        ("unsigned char", "B"),
+        ("uint16_t", "H"),
+        ("bool", "?"),
+        ("half", "e"),
+        ("Float", "f"),
+    ],
+)
+def test_ply_types_from_outside_the_specification(tmp_path, name, code):
+    header = HEADER[: HEADER.index("element face")].replace("short", name).format("binary_little_endian")
+    rows = b"".join(struct.pack(f"<3f{code}", *point, 1) for point in POINTS)
+    cloud = read(tmp_path, f"{header}end_header\n".encode() + rows, "a.ply")
+    assert cloud.points.tolist() == POINTS and cloud.fields["label"].tolist() == [1] * 4
+
+
+def test_text_ply_needs_no_known_type(tmp_path):
+    assert read(tmp_path, PLY.replace("short", "scalar"), "a.ply").fields["label"].tolist() == [-1] * 4
+
+
 def test_text_ply_keeps_digits_beyond_its_declared_type(tmp_path):
     assert read(tmp_path, PLY.replace("0 1 0.5", "0 6000000.123 0"), "a.ply").points[3, 1] == 6000000.123
 
@@ -91,19 +135,22 @@ def test_stl_merges_nothing(tmp_path, content, solids):
 
 
 REFUSALS = [
-    ("a.ply", PLY[:-12], "cut short"),
-    ("a.ply", PLY[:-3], "cut short"),
     ("a.ply", PLY[:60], "end_header"),
     ("a.ply", PLY.replace("vertex 4", f"vertex {10**9}"), "cut short"),
     ("a.ply", PLY.replace("vertex 4", "vertex -4"), "not valid"),
-    ("a.ply", PLY.replace("short", "complex"), "not valid"),
     ("a.ply", PLY.replace("0.5", "0,5"), "decimal point"),
     ("a.ply", PLY.replace("float z", "float w"), "x, y and z"),
-    ("a.ply", PLY.replace("2 3 9", "2 4 9"), "vertex 4"),
-    ("a.ply", binary_ply()[:-1], "cut short"),
     ("a.ply", binary_ply().replace(b"vertex 4", b"vertex %d" % 10**9), "cut short"),
-    ("a.ply", binary_ply().replace(b"face 2", b"face %d" % 10**12), "cut short"),
-    ("a.ply", binary_ply().replace(b"face 2", b"face 1"), "too low"),
+    ("a.ply", PLY[: PLY.index("0 1 0.5")], "cut short"),
+    ("a.ply", PLY.replace("vertex 4", "vertex 3"), "too low"),
+    ("a.ply", PLY.replace("vertex 4", "vertex 5").replace(" 9\n", "\n"), "cut short"),
+    ("a.ply", binary_ply()[:-40], "cut short"),
+    ("a.ply", binary_ply().replace(b"vertex 4", b"vertex 3"), "too low"),
+    ("a.ply", binary_ply().replace(b"vertex 4", b"vertex 6"), "cut short"),
+    ("a.ply", binary_ply().replace(b"short", b"complex"), "'complex' is unsupported"),
+    ("a.ply", PLY.replace("ascii", "binary_draco"), "unsupported"),
+    ("a.off", "OFF BINARY\n\0\0\0\1", "unsupported"),
+    ("a.off", "4OFF\n1 0 0\n1 2 3 1\n", "unsupported"),
     ("a.obj", OBJ + "v 1 2", "needs 3 numbers"),
     ("a.obj", OBJ + "f 1 2", "three or more"),
     ("a.obj", OBJ + "f 1 2 5", "vertex 4"),

@@ -91,7 +91,7 @@ REFUSALS = [
     ("a.off", "OFF\n0 0 0\n", "no points"),
     ("a.npy", npy(blob(100))[:-8], "not a whole"),
     ("a.npy", HUGE, "not a whole"),
-    ("a.npy", npy(np.array([{"x": 1}])), "not a whole"),
+    ("a.npy", npy(np.array([{"x": 1}])), "unsupported"),
     ("a.npy", "1 2 3\n", "not a whole"),
     ("a.npy", npy(blob(100).T), "transpose"),
     ("a.npy", npy(blob(10).T), "rows or columns"),
@@ -101,7 +101,7 @@ REFUSALS = [
     ("a.npy", npy(np.zeros((0, 3))), "no points"),
     ("a.npy", npy(np.array([["a", "b", "c"]])), "real numbers"),
     ("a.npz", npz(points=HUGE), "(memory|not a whole)"),
-    ("a.npz", npz(points=npy(np.array([{"x": 1}]))), "plain arrays"),
+    ("a.npz", npz(points=npy(np.array([{"x": 1}]))), "objects are unsupported"),
     ("a.npz", npz(a=npy(blob(5)), b=npy(blob(5))), "named points"),
     ("a.las", "version https://git-lfs.github.com/spec/v1", "Git LFS"),
     ("a.docx", "x", "convert it"),
@@ -171,14 +171,33 @@ def test_kitti_and_nuscenes(tmp_path, name, width):
     assert np.array_equal(np.column_stack([cloud.points, *cloud.fields.values()]), scan(width))
 
 
-@pytest.mark.parametrize(
-    "content",
-    [scan(4).tobytes()[:-20], scan(4).astype("<f8").tobytes(), blob(60).astype("<f4").tobytes()],
-    ids=["cut", "float64", "three columns"],
-)
+@pytest.mark.parametrize("count", [4, 59, 60, 6000])
+@pytest.mark.parametrize("shift", [0, [-3, -2, 0], [2, 20, 200]])
+def test_bin_of_coordinates_alone(tmp_path, count, shift):
+    points = (blob(count) + shift).astype("<f4")
+    cloud = read(tmp_path, points.tobytes(), "a.bin")
+    assert np.array_equal(cloud.points, points) and not cloud.fields
+
+
+SIX = np.column_stack([blob(600), np.random.default_rng(0).integers(256, size=(600, 3))]).astype("<f4")
+OTHER_LAYOUTS = {
+    "cut": scan(4).tobytes()[:-20],
+    "cut to whole triples": np.tile(scan(4) - [3, 2, 1, 0], (10, 1)).astype("<f4").tobytes()[:-12],
+    "float64": scan(4).astype("<f8").tobytes(),
+    "colours": SIX.tobytes(),
+}
+
+
+@pytest.mark.parametrize("content", OTHER_LAYOUTS.values(), ids=OTHER_LAYOUTS)
 def test_bin_in_another_layout(tmp_path, content):
-    with pytest.raises(InputError, match="not float32 rows"):
+    with pytest.raises(InputError, match=r"not float32 rows.*--columns"):
         read(tmp_path, content, "a.bin")
+
+
+def test_named_columns_settle_a_bin(tmp_path):
+    SIX.tofile(tmp_path / "a.bin")
+    cloud = pcloud.read(tmp_path / "a.bin", columns="x y z r g b")
+    assert np.array_equal(cloud.points, SIX[:, :3]) and np.allclose(255 * cloud.colors, SIX[:, 3:])
 
 
 def test_an_arrays_further_columns_are_read_as_in_text(tmp_path):

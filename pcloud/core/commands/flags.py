@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 from pcloud.core import Check, Family, count, natural
+from pcloud.core.terminal import COLUMNS_HELP
 from pcloud.errors import InputError
 
 
@@ -89,6 +90,7 @@ CLOUD_FLAGS = (
     *SPLIT_FLAGS,
     Flag("--data.up", help="the axis that points up in the data (default: by its layout)"),
     Flag("--data.label_field", help="in labelled files, the field that holds the labels"),
+    Flag("--data.columns", "--columns", help=COLUMNS_HELP),
     Flag("--data.unlabelled", type=id_list, help="ids that do not count, such as '[0,7]'"),
 )
 ATTENTION_FLAGS = (

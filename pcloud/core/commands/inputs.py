@@ -11,6 +11,7 @@ from pcloud.core.terminal import note, some
 from pcloud.errors import InputError
 from pcloud.io import READABLE
 from pcloud.io.paths import expanded, is_bag
+from pcloud.io.pointcept import is_part
 
 
 class Input(NamedTuple):
@@ -67,7 +68,7 @@ def _expand(argument: str) -> list[Input]:
         root = next(parent for parent in path.parents if parent.is_dir())
         files = _matches(root, path.relative_to(root))
         cause = "this is no file, and as a pattern it matches none"
-    readable = [file for file in files if file.suffix.lower() in READABLE]
+    readable = [file for file in files if file.suffix.lower() in READABLE and not is_part(file)]
     notes = dict.fromkeys(filter(is_note, readable))
     if notes:
         note(f"Ignored, as they hold no coordinates: {some(notes)}")

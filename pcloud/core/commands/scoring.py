@@ -11,7 +11,7 @@ from pcloud.core.datasets.splits import Files, SeenFiles
 from pcloud.core.family import family_of_dataset
 from pcloud.errors import InputError
 
-LAYOUT = ("up", "variant", "label_field", "unlabelled")
+LAYOUT = ("up", "variant", "label_field", "unlabelled", "columns")
 
 
 def dataset_to_score(model: Predictor, options: Namespace, default: str) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 from pcloud.errors import InputError
 from pcloud.io import READABLE
 from pcloud.io.npy import DAMAGE
+from pcloud.io.pointcept import is_part
 from pcloud.io.text_layout import has_rows
 
 DEEPEST = 3  # how many folders may wrap a dataset, as they do after unpacking
@@ -31,7 +32,8 @@ def walk(folder: Path) -> Iterator[Path]:
 
 def files_under(folder: Path) -> list[Path]:
     """The point files among those."""
-    return [path for path in walk(folder) if path.suffix.lower() in READABLE and not is_note(path)]
+    readable = (path for path in walk(folder) if path.suffix.lower() in READABLE)
+    return [path for path in readable if not (is_part(path) or is_note(path))]
 
 
 def relative_names(root: Path, paths: Sequence[Path]) -> list[str]:

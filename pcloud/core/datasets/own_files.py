@@ -10,6 +10,7 @@ from pcloud.core.datasets import point_labels
 from pcloud.core.datasets.locations import files_under, relative_names, walk
 from pcloud.errors import InputError
 from pcloud.io import READABLE, read
+from pcloud.io.pointcept import COORDINATES, is_labelled, is_part
 from pcloud.progress import Track
 
 NAMED = 5  # how many bad files a refusal describes
@@ -19,7 +20,11 @@ Found = TypeVar("Found")
 
 def paired(root: Path, field: str | None) -> dict[Path, Path | None]:
     """Each point file under `root`, or `root` itself, and its label file: all have one, or none."""
-    beside = point_labels.label_files(files_under(root) if root.is_dir() else [root])
+    files = files_under(root) if root.is_dir() else [root]
+    # Pointcept's test scenes come without labels.
+    if any(map(is_labelled, files)):
+        files = [path for path in files if path.name != COORDINATES or is_labelled(path)]
+    beside = point_labels.label_files(files)
     if not beside:
         raise InputError(f"{root} holds no file of these types: {' '.join(READABLE)}")
     if field is None and any(beside.values()) and (bare := [path for path in beside if not beside[path]]):
@@ -51,7 +56,12 @@ def listing_of(root: Path, file: Path) -> Path | None:
     return next(filter(Path.is_file, (folder / point_labels.NAMES for folder in folders)), None)
 
 
-def read_all(files: Sequence[Path], take: Callable[[Path, PointCloud], Found], track: Track) -> list[Found]:
+def read_all(
+    files: Sequence[Path],
+    take: Callable[[Path, PointCloud], Found],
+    track: Track,
+    read: Callable[[Path], PointCloud] = read,
+) -> list[Found]:
     """Read every file before any work starts, and name the bad ones together."""
     found = []
     faults = []
@@ -76,7 +86,7 @@ def left_out(root: Path, files: Sequence[Path], used: Collection[Path | None]) -
     """What the user may have meant for data: notes, strays, and folders that gave no shape."""
     taken = {*files, *used}
     filled = {folder for path in files for folder in path.parents}
-    left = (path for path in walk(root) if path not in taken)
+    left = (path for path in walk(root) if path not in taken and not is_part(path))
     found = (
         path if path.suffix.lower() in READABLE else path.parent
         for path in left

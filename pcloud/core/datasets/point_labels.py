@@ -10,10 +10,11 @@ import numpy as np
 
 from pcloud.cloud import PointCloud
 from pcloud.core.datasets.locations import entries, is_note, read_lines
-from pcloud.errors import InputError
+from pcloud.errors import AmbiguityError, InputError
 from pcloud.io.label_file import SUFFIX, read_label_file
 from pcloud.io.npy import DAMAGE
 from pcloud.io.text_layout import FILLER
+from pcloud.io.unnamed_columns import are_flags, could_be_classes
 
 UNLABELLED = -1
 NAMES = "classes.txt"
@@ -119,15 +120,38 @@ def _field(cloud: PointCloud, path: Path, field: str | None) -> str:
     plain = {name.lower().removeprefix("scalar_"): name for name in cloud.fields}
     if field is None and _predicted(cloud, plain):
         return plain["classification"]
-    last_unnamed = [name for name in plain if re.fullmatch(r"column_\d+", name)][-1:]
-    for name in [field.lower()] if field else [*USUAL_FIELDS, *last_unnamed]:
+    for name in [field.lower()] if field else USUAL_FIELDS:
         if name in plain:
             return plain[name]
+    numbered = [name for name in cloud.fields if re.fullmatch(r"segment\d+", name)]  # Pointcept's ScanNet
+    if field is None and len(numbered) == 1:
+        return numbered[0]
+    if field is None and (unnamed := [name for name in cloud.fields if re.fullmatch(r"column_\d+", name)]):
+        _check_last_column({name: cloud.fields[name] for name in unnamed}, path)
+        return unnamed[-1]
     fields = f"its fields are {', '.join(cloud.fields)}" if cloud.fields else "it has no fields"
     if field:
         raise InputError(f"{path} has no field {field!r}; {fields}")
     raise InputError(
         f"{path} has no labels: {fields}; set data.label_field, or put {path.stem}.labels beside it"
+    )
+
+
+def _check_last_column(unnamed: dict[str, np.ndarray], path: Path) -> None:
+    """Refuse to take it for the labels if its values, or those of another, speak against that."""
+    *others, last = unnamed
+    if others == ["column_3", "column_4", "column_5"] and are_flags([unnamed[name] for name in others]):
+        others = []  # black, or normals that were never found
+    if rivals := [name for name in others if could_be_classes(unnamed[name])]:
+        doubt = f"{rivals[-1]} could hold the classes as well as {last}, which may number instances"
+    elif not could_be_classes(unnamed[last]):
+        count = len(np.unique(unnamed[last]))
+        doubt = f"{last} has {count:,} different values, like instance numbers, a colour or a measurement"
+    else:
+        return
+    raise AmbiguityError(
+        f"{path}: the columns are ambiguous: {doubt}; name them, as in --columns "
+        f'"x y z label instance" (data.columns in a config), or set data.label_field to one such as {last}'
     )
 
 

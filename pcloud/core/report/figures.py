@@ -12,6 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 from matplotlib.ticker import MaxNLocator
 
+from pcloud.core.report.fonts import make_legible
 from pcloud.io.atomic import replacing
 
 STYLE: dict[Any, Any] = {
@@ -30,6 +31,7 @@ def picture(path: Path, width: float, height: float) -> Iterator[Figure]:
     with matplotlib.rc_context(STYLE):
         figure = Figure((width, height), dpi=110, layout="constrained")
         yield figure
+        make_legible(figure)
         with replacing(path) as temporary:
             figure.savefig(temporary)
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from pcloud.io.columns import NORMALS, check_distinct, find
+from pcloud.io.columns import NORMAL_VECTORS, NORMALS, check_distinct, find, plain
 from pcloud.io.flattening import Column, flattened, portable_type
 from pcloud.io.las.extra_bytes import describe, descriptors_of, new_descriptor
 from pcloud.io.las.laz import LAZ_BLOCK
@@ -29,7 +29,8 @@ def dimensions_of(header: Any, fields: Collection[str] | None = None) -> list[An
 
     def is_wanted(name: str) -> bool:
         stem = re.sub(r"(\[\d+\])+$", "", name)
-        return name in fields or owners.get(stem, stem) in fields
+        is_normal = plain(stem) in NORMAL_VECTORS and "normals" in fields
+        return name in fields or owners.get(stem, stem) in fields or is_normal
 
     return [dimension for dimension in dimensions if is_wanted(dimension.name)]
 

@@ -1,12 +1,11 @@
 """How lazrs is used: with threads or without, and on which layers of a LAZ file."""
 
-import multiprocessing
-import os
 from collections.abc import Iterable
 from typing import Any
 
+from pcloud.process import is_forked
+
 LAZ_BLOCK = 1_000_000  # several of LAZ's own chunks, which lazrs packs and unpacks in parallel
-IMPORTED_IN = os.getpid()
 
 # The standard dimensions in each layer of point formats 6 to 10. Older formats have no layers.
 LAYERS = {
@@ -24,12 +23,10 @@ LAYERS = {
 
 
 def backend() -> Any:
-    """A forked worker inherits lazrs's thread pool without its threads, and would wait on it for ever."""
+    """With threads, unless those of lazrs's pool were lost in a fork."""
     import laspy
 
-    forked_worker = multiprocessing.parent_process() and multiprocessing.get_start_method() != "spawn"
-    forked = forked_worker or os.getpid() != IMPORTED_IN
-    return laspy.LazBackend.Lazrs if forked else laspy.LazBackend.LazrsParallel
+    return laspy.LazBackend.Lazrs if is_forked() else laspy.LazBackend.LazrsParallel
 
 
 def layers_of(dimensions: Iterable[Any]) -> Any:

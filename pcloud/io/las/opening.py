@@ -13,6 +13,8 @@ from pcloud.limits import check_points
 
 VLR_BYTES = 54
 EVLR_BYTES = 60
+# The versions of each type of LASzip item that lazrs unpacks.
+LAZ_ITEMS = dict.fromkeys((0, 6, 7, 8, 9), (1, 2)) | dict.fromkeys((10, 11, 12, 13, 14), (3,))
 
 
 @contextmanager
@@ -86,8 +88,7 @@ def _check_extents(path: Path) -> None:
     size = path.stat().st_size
     with path.open("rb") as file:
         head = file.read(375)
-        if not head.startswith(b"LASF"):
-            raise InputError("it does not start as a LAS or LAZ file does; export it again")
+        _check_kind(head)
         start, vlrs = struct.unpack_from("<II", head, 96)
         end, evlrs = struct.unpack_from("<QI", head, 235) if head[25] >= 4 else (0, 0)
         whole = vlrs * VLR_BYTES <= start <= size
@@ -100,11 +101,36 @@ def _check_extents(path: Path) -> None:
         raise InputError("the header promises records past the end: it is cut short; copy or export it again")
 
 
+def _check_kind(head: bytes) -> None:
+    import laspy
+
+    if head.startswith(b"ESRI"):
+        raise InputError("Esri's zLAS is unsupported; convert it to LAS or LAZ")
+    if not head.startswith(b"LASF"):
+        raise InputError("it does not start as a LAS or LAZ file does; export it again")
+    version = f"{head[24]}.{head[25]}"
+    if version not in {"1.0", *laspy.supported_versions()}:
+        raise InputError(f"LAS {version} is unsupported; convert it to LAS 1.4")
+    if (point_format := head[104] & 0x3F) not in laspy.supported_point_formats():
+        raise InputError(f"point format {point_format} is unsupported; convert it to one of 0 to 10")
+
+
+def _check_compressor(record: bytes) -> None:
+    """lazrs fails on these as it does on damage."""
+    compressor, coder = struct.unpack_from("<HH", record)
+    items = list(struct.iter_unpack("<HHH", record[34:]))
+    known = all(version in LAZ_ITEMS.get(kind, ()) for kind, _, version in items)
+    if compressor not in (1, 2, 3) or coder != 0 or not known:
+        raise InputError("this kind of LAZ compression is unsupported; unpack it with laszip")
+
+
 def _largest_chunk(path: Path, header: Any) -> int:
     """In points. lazrs trusts the table of chunks, and ends the process if they do not fit in memory."""
     import lazrs
 
-    layout = lazrs.LazVlr(header.vlrs.get("LasZipVlr")[0].record_data)
+    record = header.vlrs.get("LasZipVlr")[0].record_data
+    _check_compressor(record)
+    layout = lazrs.LazVlr(record)
     size = path.stat().st_size
     with path.open("rb") as file:
         file.seek(header.offset_to_point_data)

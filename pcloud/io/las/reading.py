@@ -54,8 +54,8 @@ def cloud_of(
     for name in header.point_format.standard_dimension_names:
         if STAND_IN + name in fields:
             fields[name] = fields.pop(STAND_IN + name)
-    normals = pop_normals(fields)
-    return PointCloud(points, colors, normals, fields=regrouped(fields), las=LasSource(header, white))
+    fields = regrouped(fields)
+    return PointCloud(points, colors, pop_normals(fields), fields=fields, las=LasSource(header, white))
 
 
 def white_for(brightest: float) -> int:

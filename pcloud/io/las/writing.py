@@ -9,11 +9,12 @@ import numpy as np
 
 from pcloud.cloud import PointCloud
 from pcloud.errors import InputError
-from pcloud.io.columns import NORMALS, find
+from pcloud.io.columns import NORMALS, find, pop_normals
 from pcloud.io.flattening import Column, color_levels, named
 from pcloud.io.las.dimensions import AXES, CHANNELS, assign_dimensions, pack
 from pcloud.io.las.extra_bytes import RECORD_ID, USER_ID, Ranges, describe, descriptors_of
 from pcloud.io.las.laz import LAZ_BLOCK, backend
+from pcloud.process import check_not_stopped
 
 WITH_COLORS = {0: 2, 1: 3, 4: 5, 6: 7, 9: 10}  # point formats
 LARGEST_STEP = 2**31 - 1
@@ -29,8 +30,10 @@ def write_las(path: Path, cloud: PointCloud) -> None:
         )
     header = _header(cloud)
     steps = _steps(cloud.points, header)
-    normal_names = find(header.point_format.dimension_names, NORMALS) or ["NormalX", "NormalY", "NormalZ"]
-    columns = assign_dimensions(header, [*named(normal_names, cloud.normals), *cloud.fields.items()])
+    free = [name for name in header.point_format.dimension_names if name not in cloud.fields]
+    normal_names = find(free, NORMALS) or ["NormalX", "NormalY", "NormalZ"]
+    normals = named(normal_names, None if _fields_hold_normals(cloud) else cloud.normals)
+    columns = assign_dimensions(header, [*normals, *cloud.fields.items()])
     columns += named(AXES, steps)
     columns += named(CHANNELS, color_levels(cloud, cloud.las.white if cloud.las else 65535))
     if not cloud.las:
@@ -67,7 +70,8 @@ def write_records(path: Path, header: Any, blocks: Iterable[Any]) -> None:
                     writer.header.start_of_waveform_data_packet_record = writer.header.start_of_first_evlr
             for record in writer.header.vlrs.get_by_id(USER_ID, [RECORD_ID]):
                 record.record_data = ranges.record_data()
-    except lazrs.LazrsError as error:  # which is all that lazrs says of a full disk
+    except lazrs.LazrsError as error:  # which is all that lazrs says of a full disk, or of a signal
+        check_not_stopped()
         raise OSError(f"it could not be written ({error})") from error
 
 
@@ -89,6 +93,11 @@ def copied_header(source: Any) -> Any:
 def largest_class(cloud: PointCloud) -> int:
     """The largest id that `classification` holds in a LAS file of this cloud."""
     return 31 if cloud.las and cloud.las.header.point_format.id < 6 else 255
+
+
+def _fields_hold_normals(cloud: PointCloud) -> bool:
+    held = pop_normals({**cloud.fields})
+    return held is not None and cloud.normals is not None and np.array_equal(held, cloud.normals, True)
 
 
 def _header(cloud: PointCloud) -> Any:

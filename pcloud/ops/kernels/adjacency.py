@@ -1,8 +1,8 @@
 """Sparse adjacency matrices in compressed rows, built and ordered in linear time without sorting."""
 
 import numpy as np
-from numba import njit
 
+from pcloud.ops.kernels.compiling import njit
 from pcloud.ops.kernels.rows import prefetch_row
 
 # A large graph's nodes lie anywhere in memory, so they are asked for so many edges or nodes early.

@@ -5,8 +5,8 @@ edge costs one load and one multiply-add.
 """
 
 import numpy as np
-from numba import njit
 
+from pcloud.ops.kernels.compiling import njit
 from pcloud.ops.kernels.lanes import add, load, scale, store
 
 

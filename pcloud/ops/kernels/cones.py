@@ -6,8 +6,8 @@ a common offset costs nothing. NaN stands for "no bound is known", and dismisses
 """
 
 import numpy as np
-from numba import njit
 
+from pcloud.ops.kernels.compiling import njit
 from pcloud.ops.kernels.halving import halve
 from pcloud.ops.kernels.lanes import LANES, Lanes, choose, load, store
 from pcloud.ops.kernels.ranking import dot, filled, larger, multiply_add, root

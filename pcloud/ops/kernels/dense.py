@@ -9,8 +9,8 @@ outputs: that of the first row and the step to the next row's, both in vectors.
 
 import numpy as np
 from llvmlite.binding import get_host_cpu_features
-from numba import njit
 
+from pcloud.ops.kernels.compiling import njit
 from pcloud.ops.kernels.lanes import LANES, add, choose, load, scale, spread, store
 from pcloud.ops.kernels.rows import prefetch_row
 

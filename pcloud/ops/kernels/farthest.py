@@ -5,7 +5,8 @@ over integers where it will not over floats.
 """
 
 import numpy as np
-from numba import njit
+
+from pcloud.ops.kernels.compiling import njit
 
 
 @njit(cache=True, nogil=True)

@@ -10,8 +10,8 @@ the edges that leave it, and its message. `weights` is (2, F, chunks * 16), for 
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from pcloud.ops.kernels.compiling import njit
 from pcloud.ops.kernels.lanes import LANES, load, scale, sigmoid, spread, store
 
 

@@ -12,8 +12,8 @@ which spares Numba's test for negative ones.
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from pcloud.ops.kernels.compiling import njit
 from pcloud.ops.kernels.rows import add_scaled, dot, load_row, prefetch_row, scaled, store_row, zero_row
 
 # Rows lie anywhere in memory, where the processor cannot foresee them, so they are asked for early.

@@ -6,7 +6,8 @@ that is wiped as it is read, so nothing is sorted, and nothing is stored per mee
 """
 
 import numpy as np
-from numba import njit
+
+from pcloud.ops.kernels.compiling import njit
 
 Arrays = tuple[np.ndarray, ...]
 ONE = np.uint32(1)

@@ -12,8 +12,8 @@ sum over particles, nodes and terms of `weight * (particle's row . node's row)`.
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from pcloud.ops.kernels.compiling import njit
 from pcloud.ops.kernels.rows import add_scaled, dot, load_row, scaled, store_row, zero_row
 
 AXIS_BITS = 16  # of a key, below those of the scene

@@ -1,7 +1,8 @@
 """Maxima over groups of any size, in one vectorised pass over the rows."""
 
 import numpy as np
-from numba import njit
+
+from pcloud.ops.kernels.compiling import njit
 
 
 @njit(cache=True, nogil=True)

@@ -4,8 +4,8 @@ What makes it fast: a small sample chooses the column to split, and only ids mov
 """
 
 import numpy as np
-from numba import njit
 
+from pcloud.ops.kernels.compiling import njit
 from pcloud.ops.kernels.kdtree import _partition
 
 SAMPLE = 32

@@ -4,7 +4,8 @@ What makes it fast: a node is marked with the root that last reached it, so noth
 """
 
 import numpy as np
-from numba import njit
+
+from pcloud.ops.kernels.compiling import njit
 
 
 @njit(cache=True, nogil=True)

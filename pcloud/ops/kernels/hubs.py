@@ -7,7 +7,8 @@ Phi. Features are (B, H, N, width).
 """
 
 import numpy as np
-from numba import njit
+
+from pcloud.ops.kernels.compiling import njit
 
 Visitors = tuple[np.ndarray, np.ndarray, np.ndarray]
 

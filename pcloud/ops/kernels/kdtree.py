@@ -8,7 +8,8 @@ Candidates are ordered by (distance, index), so the result is unique even on a l
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from pcloud.ops.kernels.compiling import njit
 
 LEAF = 24
 RANK_BY_COUNTING = 160  # beyond this many candidates a sort beats the quadratic vector loop

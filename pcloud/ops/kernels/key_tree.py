@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from numba import njit
 
+from pcloud.ops.kernels.compiling import njit
 from pcloud.ops.kernels.halving import halve
 
 LEAF = 256  # large, because a cone dismisses a key for much less than it costs to bound a node

@@ -6,8 +6,8 @@ empty slot, and those come last.
 """
 
 import numpy as np
-from numba import njit
 
+from pcloud.ops.kernels.compiling import njit
 from pcloud.ops.kernels.lanes import LANES, load, store
 from pcloud.ops.kernels.ranking import dot, filled, multiply_add
 

@@ -1,7 +1,8 @@
 """Tangent planes from each point's weighted neighbours, in one pass with no temporary arrays."""
 
 import numpy as np
-from numba import njit
+
+from pcloud.ops.kernels.compiling import njit
 
 
 @njit(cache=True, nogil=True)

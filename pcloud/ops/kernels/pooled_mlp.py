@@ -5,8 +5,8 @@ visits only the member that won each channel. Both widths are multiples of `LANE
 """
 
 import numpy as np
-from numba import njit
 
+from pcloud.ops.kernels.compiling import njit
 from pcloud.ops.kernels.lanes import LANES, add, choose, load, scale, store
 
 

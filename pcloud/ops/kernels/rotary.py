@@ -5,9 +5,10 @@ rounds, where torch needs six passes. The polynomials are good to 1e-4; bfloat16
 """
 
 import numpy as np
-from numba import njit
 from numpy import float32 as f32
 from numpy import uint32 as u32
+
+from pcloud.ops.kernels.compiling import njit
 
 
 @njit(cache=True, nogil=True, inline="always")

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from llvmlite.binding import get_host_cpu_features
-from numba import njit, types
+from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from pcloud.ops.kernels.compiling import njit
 from pcloud.ops.kernels.cones import TAME
 from pcloud.ops.kernels.key_tree import Trees
 from pcloud.ops.kernels.lanes import LANES, _spread

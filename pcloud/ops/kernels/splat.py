@@ -9,7 +9,8 @@ needs only the point that filled each pixel up, since any coverage in front of i
 import math
 
 import numpy as np
-from numba import njit
+
+from pcloud.ops.kernels.compiling import njit
 
 SOLID = 0.5  # a pixel that is covered less has no depth
 

@@ -11,8 +11,8 @@ are rounded differently, and get slack.
 """
 
 import numpy as np
-from numba import njit
 
+from pcloud.ops.kernels.compiling import njit
 from pcloud.ops.kernels.cones import INVERSE, TAME, enclose, needed_height, needed_reach
 from pcloud.ops.kernels.key_tree import LEAF, Trees, node_of
 from pcloud.ops.kernels.lanes import LANES, Lanes, choose, load, store

@@ -5,7 +5,8 @@ how many go on and then moves that many, and no walker has a branch of its own t
 """
 
 import numpy as np
-from numba import njit
+
+from pcloud.ops.kernels.compiling import njit
 
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 

@@ -8,8 +8,8 @@ Arrays are (heads, nodes, width), with widths padded to a multiple of 16. The qu
 """
 
 import numpy as np
-from numba import njit
 
+from pcloud.ops.kernels.compiling import njit
 from pcloud.ops.kernels.lanes import LANES, load, store
 from pcloud.ops.kernels.ranking import dot, filled, multiply_add
 

@@ -28,7 +28,7 @@ DATASETS: Registry[Dataset] = Registry(
         "scenes": Dataset(
             "pcloud.scenes.datasets.own:labelled_scenes",
             "point --data.root at a folder of classified LAS or LAZ files, or other labelled point files",
-            resembles="pcloud.scenes.datasets.own:look_like_tiles",
+            resembles="pcloud.scenes.datasets.own:look_like_scenes",
         ),
         "generated-scenes": Dataset("pcloud.scenes.datasets.generated:generate_scenes"),
     },

@@ -65,6 +65,7 @@ class SceneData(SteppedData):
         partial: for patterns of scene names, ids that only mean "one of these classes" there, such as
             {"delft*": {1: [1, 3, 4, 5]}}. A list of one class renames an id.
         las_classes: standard classes that the model gets even if the data, a LAS classification, lacks them.
+        columns: in your own tables without a header, the columns' names, such as "id x y z label".
     """
 
     linked = ("names", "counts", "geometry", "sets")
@@ -89,11 +90,12 @@ class SceneData(SteppedData):
         augmentation: SceneAugmentation = SceneAugmentation(),
         partial: dict[str, dict[int, list[int]]] | None = None,
         las_classes: list[int] | None = None,
+        columns: str | None = None,
     ) -> None:
         super().__init__(steps, workers)
         check_counts("data.", crop=crop, batch_size=batch_size)
         check_share("data.balance", balance)
-        self.source = Source(name, root, up, None, cache, label_field, unlabelled)
+        self.source = Source(name, root, up, None, cache, label_field, unlabelled, columns=columns)
         self.scenes: Scenes = self.source.open(track=track)
         more = {label: ASPRS.get(label, str(label)) for label in las_classes or () if self.scenes.standard}
         self.targets = Targets(self.scenes, partial or {}, more)

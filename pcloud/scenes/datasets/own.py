@@ -1,7 +1,7 @@
 """Scenes in files of their own: classified LAS and LAZ tiles, or any point files with labels."""
 
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +13,9 @@ from pcloud.core.datasets import own_files as own
 from pcloud.core.datasets.cache import disk_cache, short_hash
 from pcloud.core.datasets.splits import folder_role
 from pcloud.errors import InputError
-from pcloud.io import read
+from pcloud.io import pointcept, read
 from pcloud.progress import Track
+from pcloud.scenes.datasets import s3dis
 from pcloud.scenes.datasets.scenes import Scenes
 from pcloud.scenes.evidence import screen
 from pcloud.scenes.standard import ASPRS, NEVER_CLASSIFIED, NOISE, are_standard
@@ -46,12 +47,12 @@ def labelled_scenes(
     folders. By default the unlabelled id is 0 in a LAS classification, and there is none elsewhere.
     """
     root = source.folder_or_file()
+    if s3dis.has_annotations(source) and (rooms := s3dis.rooms(source, split, track)):
+        return rooms
     beside = own.paired(root, source.label_field)
-    roles = dict(zip(beside, map(folder_role, relative_names(root, list(beside))), strict=True))
+    roles = dict(zip(beside, map(_role, relative_names(root, list(beside))), strict=True))
     files = [path for path in beside if roles[path] or "train" not in roles.values()]
-    surveys = _surveys(
-        root, {path: beside[path] for path in files}, source.label_field, cache_folder(source.cache), track
-    )
+    surveys = _surveys(source, root, {path: beside[path] for path in files}, track)
     origin = own.common_origin(files, [survey.origin for survey in surveys])
     standard = own.is_classification(surveys[0].origin)
     usual = [NEVER_CLASSIFIED] if standard else []
@@ -80,10 +81,7 @@ def labelled_scenes(
     used = [files[item] for item in kept]
     return Scenes(
         relative_names(root, used),
-        [
-            partial(_read, files[item], beside[files[item]], source.label_field, found[item], ids[item])
-            for item in kept
-        ],
+        [partial(_read, source, files[item], beside[files[item]], found[item], ids[item]) for item in kept],
         classes,
         [surveys[item].fingerprint for item in kept],
         [roles[path] for path in used],
@@ -94,9 +92,12 @@ def labelled_scenes(
     )
 
 
-def look_like_tiles(source: Source) -> bool:
-    """Whether the first file is a classified survey of a stretch of land, rather than one object."""
-    first = next(iter(files_under(source.folder())), None)
+def look_like_scenes(source: Source) -> bool:
+    """By Pointcept's or S3DIS's layout, or if the first file is a classified survey and not one object."""
+    files = files_under(source.folder())
+    if any(map(pointcept.is_labelled, files)) or s3dis.has_annotations(source):
+        return True
+    first = next(iter(files), None)
     if source.label_field or first is None or first.suffix.lower() not in (".las", ".laz"):
         return False
     try:
@@ -109,11 +110,16 @@ def look_like_tiles(source: Source) -> bool:
     return bool(wide and own.is_classification(origin) and labels.min() < labels.max())
 
 
-def _surveys(
-    root: Path, beside: dict[Path, Path | None], field: str | None, cache: Path, track: Track
-) -> list[Survey]:
+def _role(name: str) -> str:
+    """Pointcept keeps S3DIS by its areas."""
+    path = PurePosixPath(name)
+    by_area = s3dis.area_role(path.parent.parent.name) if path.name == pointcept.COORDINATES else ""
+    return folder_role(name) or by_area
+
+
+def _surveys(source: Source, root: Path, beside: dict[Path, Path | None], track: Track) -> list[Survey]:
     def survey(path: Path, cloud: PointCloud) -> Survey:
-        labels, origin = point_labels.read_labels(cloud, path, beside[path], field)
+        labels, origin = point_labels.read_labels(cloud, path, beside[path], source.label_field)
         distinct, places = np.unique(labels, return_inverse=True)
         counts = np.bincount(places[~screen(cloud, False).ignored], minlength=len(distinct))
         if len(distinct) > point_labels.MOST_LABELS:
@@ -123,19 +129,19 @@ def _surveys(
 
     files = list(beside)
     found = disk_cache(
-        cache,
-        f"evidence {root.absolute()} {field}",
-        [[path, labels] if labels else [path] for path, labels in beside.items()],
-        lambda new: own.read_all([files[item] for item in new], survey, track),
+        cache_folder(source.cache),
+        f"evidence {root.absolute()} {source.label_field} {source.columns}",
+        [[path, labels] if labels else [path, *pointcept.parts_of(path)] for path, labels in beside.items()],
+        lambda new: own.read_all([files[item] for item in new], survey, track, source.reader),
     )
     return [Survey(*values) for values in found]
 
 
 def _read(
-    path: Path, beside: Path | None, field: str | None, found: np.ndarray, ids: np.ndarray
+    source: Source, path: Path, beside: Path | None, found: np.ndarray, ids: np.ndarray
 ) -> tuple[PointCloud, np.ndarray]:
-    cloud = read(path)
-    labels, _ = point_labels.read_labels(cloud, path, beside, field)
+    cloud = source.reader(path)
+    labels, _ = point_labels.read_labels(cloud, path, beside, source.label_field)
     if labels.dtype.kind == "U":
         labels = ids[np.searchsorted(found, labels).clip(max=len(ids) - 1)]
     return cloud, labels

@@ -4,7 +4,8 @@ With a handful of training scenes, that learns faster and generalises better tha
 """
 
 import numpy as np
-from numba import njit
+
+from pcloud.ops.kernels.compiling import njit
 
 OFFSET_CHANNELS = 2
 SHAPE_CHANNELS = 6

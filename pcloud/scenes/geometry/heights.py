@@ -2,9 +2,9 @@
 
 import numpy as np
 import torch
-from numba import njit
 
 from pcloud.geometry.voxels import AXIS_BITS, BLOCK, cells_of, keys_of
+from pcloud.ops.kernels.compiling import njit
 
 DOUBLINGS = BLOCK.bit_length()
 CHANNELS = 3 * DOUBLINGS

@@ -2,10 +2,10 @@
 
 import numpy as np
 import torch
-from numba import njit
 
 from pcloud.geometry.voxels import cells_of, keys_of, voxelise
 from pcloud.ops import knn_graph
+from pcloud.ops.kernels.compiling import njit
 from pcloud.scenes.geometry.heights import lowest_points
 from pcloud.scenes.geometry.terrain import Terrain
 

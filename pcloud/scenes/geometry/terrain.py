@@ -1,10 +1,10 @@
 """A terrain model: a triangulated irregular network (TIN) over the ground, thinned to the means of cells."""
 
 import numpy as np
-from numba import njit
 from scipy.spatial import ConvexHull, KDTree
 
 from pcloud.geometry.voxels import OFFSET
+from pcloud.ops.kernels.compiling import njit
 from pcloud.scenes.geometry.triangulation import BOX, interpolate, triangulate
 
 FARTHEST = 1e7  # metres from the median; ground beyond it is a damaged row

@@ -6,7 +6,8 @@ Qhull would take most of a survey's time. Inserting points that come in spatial 
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from pcloud.ops.kernels.compiling import njit
 
 BOX = np.array([[-1.0, -1], [1, -1], [1, 1], [-1, 1]])
 BOX_SIZE = 1000  # in extents of the points; so far off, its corners take next to nothing of their hull

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import shutil
+import sys
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -64,9 +65,11 @@ class WorkFolder(NamedTuple):
                     for folder in made:
                         folder.rmdir()
             else:
-                note(
-                    f"The finished work is kept in {self.path}; run the same command to resume, or delete it"
-                )
+                kept = f"finished work is kept in {self.path}; run the same command to resume, or delete it"
+                if isinstance(stop := sys.exception(), KeyboardInterrupt):
+                    stop.add_note(f"the {kept}")
+                else:
+                    note(f"The {kept}")
 
     @contextmanager
     def publishing(self, output: Path) -> Iterator[Path]:

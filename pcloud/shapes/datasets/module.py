@@ -53,6 +53,7 @@ class ShapeData(DataModule):
         geometry: how a cloud becomes the model's input.
         augmentation: how training shapes are varied. Validation shapes go through its sensor alone.
         teachers: trained classifiers, as for --init, whose answers a new one learns beside the labels.
+        columns: in your own tables without a header, the columns' names, such as "id x y z label".
     """
 
     linked = ("classes", "scheme", "geometry")
@@ -77,6 +78,7 @@ class ShapeData(DataModule):
         geometry: GeometrySettings = GeometrySettings(),
         augmentation: Augmentation = Augmentation(),
         teachers: list[str] | None = None,
+        columns: str | None = None,
     ) -> None:
         super().__init__(workers)
         check_counts("data.", batch_size=batch_size, queries=queries)
@@ -89,7 +91,7 @@ class ShapeData(DataModule):
             raise InputError("data.early_centres needs one number for each stage in geometry.centres")
         self.early_geometry = replace(geometry, centres=early_centres or geometry.centres)
         self.early_share = early_share
-        self.source = Source(name, root, up, variant, cache, label_field, unlabelled)
+        self.source = Source(name, root, up, variant, cache, label_field, unlabelled, columns=columns)
         self.shapes: Shapes = self.source.open("train", track)
         if self.scheme and augmentation.graft:
             raise InputError("grafting is for classifiers; set data.augmentation.graft to 0")

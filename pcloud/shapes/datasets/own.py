@@ -17,8 +17,8 @@ from pcloud.core.datasets.splits import (
     folder_role,
     groups_of,
 )
-from pcloud.errors import InputError
-from pcloud.io import READABLE, read
+from pcloud.errors import AmbiguityError, InputError
+from pcloud.io import READABLE
 from pcloud.progress import Track
 from pcloud.shapes.datasets.shapes import PartScheme, Shapes
 
@@ -35,9 +35,18 @@ def class_folders(source: Source, split: str, track: Track) -> Shapes:
             f"{root} needs a folder for each class, with files of these types: {' '.join(READABLE)}"
         )
     _check_classes(root, classes, [folders[path] for path in files])
-    read_all(files, lambda path, cloud: None, track)
+    read_all(files, lambda path, cloud: None, track, source.reader)
     labels = np.array([classes.index(folders[path][0]) for path in files], np.int64)
-    return Shapes(files, labels, relative_names(root, files), classes, "z", ignored=left_out(root, files, ()))
+    return Shapes(
+        files,
+        labels,
+        relative_names(root, files),
+        classes,
+        "z",
+        source.reader,
+        ignored=left_out(root, files, ()),
+        columns=source.columns,
+    )
 
 
 def labelled_files(source: Source, split: str, track: Track) -> Shapes:
@@ -50,6 +59,7 @@ def labelled_files(source: Source, split: str, track: Track) -> Shapes:
             files,
             lambda path, cloud: point_labels.read_labels(cloud, path, beside[path], source.label_field),
             track,
+            source.reader,
         ),
         strict=True,
     )
@@ -62,10 +72,12 @@ def labelled_files(source: Source, split: str, track: Track) -> Shapes:
         relative_names(root, files),
         ["all"],
         "z",
+        source.reader,
         parts=parts,
         scheme=PartScheme(names),
         ignored=left_out(root, files, {*beside.values(), listing}),
         labels_from=origin,
+        columns=source.columns,
     )
 
 
@@ -79,11 +91,11 @@ def has_point_labels(source: Source) -> bool:
     root = source.folder()
     files = point_labels.label_files(files_under(root))
     for path, beside in files.items():
-        try:
-            labels, origin = point_labels.read_labels(read(path), path, beside, None)
-        except InputError:
-            return beside is not None
         classes = {names[0] for names in _class_paths(root, list(files)).values() if names} - {*SPLIT_FOLDERS}
+        try:
+            labels, origin = point_labels.read_labels(source.reader(path), path, beside, None)
+        except InputError as error:
+            return beside is not None or (isinstance(error, AmbiguityError) and len(classes) < 2)
         return len(np.unique(labels)) > 1 and not (len(classes) > 1 and "column_" in origin)
     return False
 

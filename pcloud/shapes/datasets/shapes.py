@@ -53,6 +53,7 @@ class Shapes:
     scheme: PartScheme | None = None
     ignored: Sequence[str] = ()  # files among the user's data that are not shapes
     labels_from: str = ""  # where the user's point labels were found
+    columns: str | None = None  # the names that `reader` gives to those of tables
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -91,6 +92,7 @@ class Shapes:
     def digest(self) -> str:
         """A hash of all the shapes, their parts and their up axis."""
         digest = hashlib.sha256(" ".join([self.up, *self.fingerprints]).encode())
+        digest.update((self.columns or "").encode())
         for ids in self.parts:
             digest.update(ids.tobytes())
         return digest.hexdigest()

@@ -3,10 +3,10 @@
 import numpy as np
 import torch
 from jaxtyping import Float
-from numba import njit
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from pcloud.ops.kernels.compiling import njit
 from pcloud.ops.operators import is_traced
 
 PAIR_CHANNELS = 16

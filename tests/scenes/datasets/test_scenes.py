@@ -7,7 +7,6 @@ import pytest
 
 import pcloud
 from pcloud import InputError, PointCloud
-from pcloud.core.datasets import own_files as own
 from pcloud.core.datasets.source import Source, recognise
 from pcloud.scenes.datasets import s3dis
 from pcloud.scenes.datasets import scenes as scenes_module
@@ -118,7 +117,7 @@ def test_s3dis_rooms_with_stairs_and_stray_bytes(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("objects", "message"),
     [
-        ({"lamp_1": b"0 0 0 1 2 3\n"}, "lamp_1.txt is not named"),
+        ({"lamp": b"0 0 0 1 2 3\n"}, "lamp.txt is not named"),
         ({"wall_1": b"0 0 0 1 2 3\n0 0 0 1"}, "wall_1.txt: each point needs 6 numbers"),
         ({"wall_1": b""}, "wall_1.txt: the file is empty"),
         ({"wall_1": b"0 0 0 1 2 300\n"}, "wall_1.txt: a colour"),
@@ -167,7 +166,9 @@ def test_words_label_files_and_rows_that_are_not_finite(tmp_path):
 
 def test_only_new_and_changed_files_are_read_on_opening(tmp_path, monkeypatch):
     root, cache, read = tmp_path / "data", tmp_path / "cache", []
-    monkeypatch.setattr(own, "read", lambda path: read.append(path.name) or pcloud.read(path))
+    monkeypatch.setattr(
+        "pcloud.core.datasets.source.read", lambda path, columns: read.append(path.name) or pcloud.read(path)
+    )
     write_tile(root / "a.las", [2, 6], 1)
     write_tile(root / "b.las", [2, 6], 2)
     opened("scenes", root, cache=str(cache))

@@ -54,7 +54,7 @@ def test_clutter_is_ignored_and_notes_are_reported(tmp_path):
     )
     (tmp_path / "a" / "notes.txt").write_text("Scanned on 3 May 2020.\n1. the blue cup\n")
     (tmp_path / "a" / "again").symlink_to(tmp_path)
-    for name in ("c/1.glb", "runs/x/last.ckpt", "runs/x/metrics.csv"):
+    for name in ("c/1.fbx", "runs/x/last.ckpt", "runs/x/metrics.csv"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text("1,2,3,4\n")
     shapes = source.open("train")
