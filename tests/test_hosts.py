@@ -65,7 +65,7 @@ import multiprocessing, os, signal, numpy, torch, pcloud
 
 def work(_):
     signal.alarm(60)
-    return model.predict(pcloud.read("a.laz").points[:2000]).label
+    return model.predict(pcloud.read("a.laz").points[:2000]).name
 
 torch.set_num_threads(2)
 pcloud.write("a.laz", pcloud.PointCloud(numpy.random.default_rng(0).random((120_000, 3))))

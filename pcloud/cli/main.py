@@ -16,6 +16,8 @@ from pcloud.errors import InputError
 from pcloud.process import stopping_on_signals
 
 COMMANDS = {
+    "demo": ("demo", "train a small model, and show the shipped ones at work; it needs no data"),
+    "sample": ("sample", "write a generated scan, survey or robot log to try the commands on"),
     "predict": ("predict", "name the shapes in your files, or label their points"),
     "info": ("info", "describe a file, a dataset or a model"),
     "view": ("view", "show a file in a window, or draw it"),

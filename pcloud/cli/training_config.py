@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 import yaml
-from jsonargparse import class_from_function
+from jsonargparse import Namespace, class_from_function
 from lightning import Trainer
 from lightning.fabric.utilities.exceptions import MisconfigurationException
 from lightning.pytorch.callbacks import Timer
@@ -81,6 +81,9 @@ class TrainingCli(LightningCLI):
             parser.link_arguments(f"data.{name}", f"model.{name}", apply_on="instantiate")
 
     def before_instantiate_classes(self) -> None:
+        for key in sorted(self.parser.groups or ()):
+            if not isinstance(given := self.config.get(key, Namespace()), Namespace):
+                raise InputError(f"{key} holds keys and their values, not {given!r}")
         if self.config.init is not None:
             self._start_from_init()
         elif self.config.data.get("materials"):
@@ -151,6 +154,10 @@ class TrainingCli(LightningCLI):
         for name in ("check_val_every_n_epoch", "accumulate_grad_batches"):
             if trainer[name] is not None:
                 check_count(f"trainer.{name}", trainer[name])
+        if any(way in str(trainer.strategy) for way in ("spawn", "fork", "notebook")):
+            raise InputError(
+                f"trainer.strategy is {trainer.strategy}; use ddp, whose first process keeps the run"
+            )
         on_card = trainer.accelerator in ("auto", "gpu", "cuda") and torch.cuda.is_available()
         on_mac = trainer.accelerator == "auto" and torch.backends.mps.is_available()
         if on_mac:  # the fused kernels and all geometry run on the CPU, so MPS has to be asked for

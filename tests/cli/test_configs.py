@@ -17,7 +17,14 @@ BAD = {
     "model:\n  network:\n    attention: none-such\n": "none-such",
     "trainer:\n  val_check_interval: 100\n": "val_check_interval",
     "trainer:\n  gradient_clip_val: -1x\n": "gradient_clip_val",
-    "trainer:\n  max_time: soon\n": "max_time",
+    "trainer:\n  max_time: soon\n": "DD:HH:MM:SS",
+    "trainer:\n  strategy: ddp_spawn\n": "use ddp",
+    "model: [1]\n": "model",
+    "trainer:\n": "trainer",
+    "model:\n  network:\n": "model.network",
+    "trainer: 5\n": "trainer",
+    "data:\n  geometry: 5\n": "geometry",
+    "model:\n  network: 5\n": "network",
 }
 
 

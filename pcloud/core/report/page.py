@@ -49,12 +49,22 @@ def write_report(folder: Path, name: str, summary: Summary, model: Predictor) ->
     """Store `summary` as NAME.json, and write the page from every stored check of the same weights."""
     with replacing(folder / f"{name}.json") as temporary:
         temporary.write_text(json.dumps(summary, indent=1))
+    return write_page(folder, summary["model"], stored_sections(folder, model, summary["weights"]))
+
+
+def stored_sections(folder: Path, model: Predictor, weights: str) -> dict[str, Section]:
+    """By their files' stems, the checks in the folder that were made with the weights of that hash."""
     sections = {}
     for kind, check in model.family.checks.items():
         for path in sorted(folder.glob(f"{kind}*.json"), key=lambda path: path.stem):
             with suppress(OSError, ValueError, KeyError, TypeError):  # it is damaged, or not a check's
-                if (stored := json.loads(path.read_bytes()))["weights"] == summary["weights"]:
+                if (stored := json.loads(path.read_bytes()))["weights"] == weights:
                     sections[path.stem] = resolve(check.report)(model, stored)
+    return sections
+
+
+def write_page(folder: Path, title: str, sections: dict[str, Section]) -> Path:
+    """Each section's pictures lie in the folder, under its stem."""
 
     def embedded(file: str) -> str | None:
         path = folder / file
@@ -66,7 +76,7 @@ def write_report(folder: Path, name: str, summary: Summary, model: Predictor) ->
         loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined
     )
     template = environment.get_template("page.html.jinja")
-    page = template.render(model=summary["model"], sections=sections, embedded=embedded)
+    page = template.render(model=title, sections=sections, embedded=embedded)
     with replacing(folder / REPORT) as temporary:
         temporary.write_text(page, encoding="utf-8", errors="backslashreplace")
     return folder / REPORT

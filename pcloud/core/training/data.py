@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -131,7 +132,13 @@ class SteppedData(DataModule):
         return round(first * (last / first) ** (epoch / (epochs - 1))) if epochs > 1 else last
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_held": {}}
+        """A spawned worker gets where the trainer stands, without its model and callbacks."""
+        epoch, epochs = self.progress
+        rank, processes = self.process
+        place = SimpleNamespace(
+            current_epoch=epoch, max_epochs=epochs, global_rank=rank, world_size=processes
+        )
+        return vars(self) | {"_held": {}, "trainer": self.trainer and place}
 
     @abstractmethod
     def training_batch(self, number: int) -> Any:
