@@ -1,18 +1,24 @@
 PYTHON ?= python3
 BIN := .venv/bin
+CORE := .venv/.core
 READY := .venv/.ready
+LOWEST := .peers/lowest
 PYTORCH3D := .peers/pytorch3d
 PARSERS ?= ply pcd ptx colmap glb off obj stl text las bin npy npz gns model calibration frames labels
 
-.PHONY: setup setup-gpu demo test test-open3d test-pytorch3d fuzz lint benchmarks gpu-check
+.PHONY: setup setup-gpu demo docs test test-lowest test-open3d test-pytorch3d fuzz lint benchmarks gpu-check
 
 setup: $(READY)
 
 # torch goes first and alone, so that no other package chooses its version.
-$(READY): pyproject.toml constraints.txt
+$(CORE): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt torch
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,sim,materials,pusht,ros,rasters,cluster]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable .
+	touch $@
+
+$(READY): $(CORE)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,docs,sim,materials,pusht,ros,rasters,cluster]'
 	touch $@
 
 # Both FAISS wheels provide the same module, so one must go before the other comes.
@@ -26,14 +32,24 @@ gpu-check:
 	$(PYTHON) -m pytest --noconftest tests/ops/test_gpu_kernels.py tests/device/check_ops.py
 	PYTHONPATH=. $(PYTHON) benchmarks/gpu.py
 
-demo: setup
-	$(BIN)/python train.py --config configs/demo.yaml --out runs/demo
-	$(BIN)/python eval.py score runs/demo --rotate
-	$(BIN)/python eval.py invariance runs/demo --shapes 40
+demo: $(CORE)
+	$(BIN)/pcloud demo
+
+docs: setup
+	$(BIN)/mkdocs build --strict
 
 # Idle threads must sleep, or each worker would spin on the other's core.
 test: setup
 	OMP_WAIT_POLICY=passive OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# The oldest release that pyproject.toml allows of each required dependency. Its torch brings CUDA.
+test-lowest: setup
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv venv --clear --python $(BIN)/python $(LOWEST)
+	$(BIN)/uv pip compile --quiet --resolution lowest-direct --only-binary :all: pyproject.toml > $(LOWEST)/lowest.txt
+	$(BIN)/uv pip install --quiet --python $(LOWEST) --constraint $(LOWEST)/lowest.txt \
+		--editable '.[sim,materials,pusht,ros,rasters,cluster,graphs]' hatchling hypothesis pytest-xdist
+	NUMBA_CACHE_DIR=$(CURDIR)/$(LOWEST)/numba OMP_WAIT_POLICY=passive $(LOWEST)/bin/pytest --numprocesses 2 --dist loadfile
 
 # Here and below the library is imported first, so that a broken one fails instead of skipping its tests.
 test-open3d: setup

@@ -78,7 +78,7 @@ def offered_names():
         if "__all__ =" in path.read_text(encoding="utf-8"):
             module = ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
             names[module] = set(import_module(module).__all__)
-    for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md"), *(ROOT / "examples").rglob("*.py")]:
+    for path in [ROOT / "README.md", *(ROOT / "docs").rglob("*.md"), *(ROOT / "examples").rglob("*.py")]:
         text = path.read_text(encoding="utf-8")
         for module, imported in re.findall(r"from (pcloud[\w.]*) import ([\w, ]+)", text):
             names.setdefault(module, set()).update(imported.replace(",", " ").split())

@@ -1,4 +1,4 @@
-"""What tuning did: the diagnostics of `eval.py attention`, on a language model."""
+"""What tuning did: the diagnostics of `pcloud eval attention`, on a language model."""
 
 from collections.abc import Sequence
 from pathlib import Path

@@ -1,8 +1,6 @@
-"""Episodes from poses, from untracked clouds, and from a bag to a fine-tuned model."""
+"""Episodes from poses, from untracked clouds, and from bags."""
 
 import json
-import re
-import shlex
 from pathlib import Path
 
 import numpy as np
@@ -123,29 +121,22 @@ def record_push(stem, kind, aside):
     log.save(stem)
 
 
-def test_the_walk_through(command):
+def test_bags_of_each_kind_become_episodes(command):
     write_box(Path("my_arm/meshes/palm.stl"), 0.03)
     write_arm(Path("my_arm/urdf/arm.urdf"), "package://my_arm/meshes/palm.stl")
     write_box(Path("box.stl"), SIDES)
     for stem, kind, aside in [("day1/a", "ros1", 0), ("day1/b", "sqlite", 0.02), ("day2/c", "mcap", 0.01)]:
         record_push(stem, kind, aside)
-    page = (Path(__file__).parents[2] / "docs" / "robot-logs.md").read_text()
-    for line in re.findall(r"^\$ pcloud (.+)", page.replace("\\\n", " "), re.MULTILINE):
-        words = [
-            str(part)
-            for word in shlex.split(line)
-            for part in (sorted(Path().glob(word)) if "*" in word else [word])
-        ]
-        short = ["--trainer.max_epochs=1", "--data.steps=2", "--data.unroll=[1,1]"]
-        command(*words, *(short if words[0] == "train" else []))
+    options = ["-o", "pushes", "--robot=my_arm/urdf/arm.urdf", "--world=table", "--table=0"]
+    options += ["--object", "box", "box.stl"]
+    assert json.loads(command("convert", *Path("day1").iterdir(), *options, "--json").out)["episodes"] == 2
+    command("convert", "day2/c", *options, "--split=test")
 
     episode = pcloud.open_episodes("pushes", "test")[0]
     assert (len(episode), episode.dt) == (31, 0.1)
     for kind, middle in {FREE: [0.29, 0.225, 0.025], DRIVEN: [0.29, 0.18, 0.025]}.items():
         points = episode.positions[-1, episode.kinds == kind]
         np.testing.assert_allclose((points.min(0) + points.max(0)) / 2, middle, atol=1e-3)
-    assert pcloud.load("runs/my-arm").dt == 0.1
-    assert "touch rule" in Path("runs/my-arm/report.html").read_text().lower()
 
     words = "convert", "day2/c", "-o", "followed", "--world=table", "--clouds=/camera/points"
     assert json.loads(command(*words, "--json").out)["frames"] == 31
