@@ -34,6 +34,7 @@ plugins:
             merge_init_into_class: true
             separate_signature: true
             show_root_heading: true
+            show_signature_annotations: true
             show_source: false
 
 nav:

@@ -81,6 +81,7 @@ def filmed():
 @pytest.fixture(scope="session")
 def tiny_gpt2(tmp_path_factory):
     """The folder of an untrained GPT-2 of two layers, whose tokens are the language example's words."""
+    pytest.importorskip("transformers")
     from tokenizers import Tokenizer, models, pre_tokenizers
     from transformers import GPT2Config, GPT2LMHeadModel, PreTrainedTokenizerFast
 

@@ -43,5 +43,7 @@ def read_stl(path: Path) -> PointCloud:
     solids = loaded["geometry"].values() if "geometry" in loaded else [loaded]
     points = np.concatenate([np.empty((0, 3)), *(solid["vertices"] for solid in solids)])
     if len(points) != 3 * triangles:
-        raise InputError(f"{triangles} facets have {len(points)} vertices, not three each; export it again")
+        raise InputError(
+            f"{triangles} facets have {len(points)} vertices; each needs three, with a decimal point"
+        )
     return PointCloud(points, faces=np.arange(len(points)).reshape(-1, 3))

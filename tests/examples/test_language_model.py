@@ -62,6 +62,7 @@ def test_the_widest_window_is_the_ordinary_model_whatever_the_padding(reader):
 
 
 def test_a_folder_without_a_model_is_refused(tmp_path):
+    pytest.importorskip("transformers")
     from examples.graph_language.reader import Reader
 
     with pytest.raises(InputError, match="name or folder"):

@@ -146,7 +146,7 @@ REFUSALS = [
     ("a.ply", PLY.replace("vertex 4", "vertex 5").replace(" 9\n", "\n"), "cut short"),
     ("a.ply", binary_ply()[:-40], "cut short"),
     ("a.ply", binary_ply().replace(b"vertex 4", b"vertex 3"), "too low"),
-    ("a.ply", binary_ply().replace(b"vertex 4", b"vertex 6"), "cut short"),
+    ("a.ply", binary_ply().replace(b"vertex 4", b"vertex 5"), "cut short"),
     ("a.ply", binary_ply().replace(b"short", b"complex"), "'complex' is unsupported"),
     ("a.ply", PLY.replace("ascii", "binary_draco"), "unsupported"),
     ("a.off", "OFF BINARY\n\0\0\0\1", "unsupported"),

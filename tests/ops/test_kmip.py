@@ -215,7 +215,8 @@ def test_chunks_change_nothing(monkeypatch):
 
 def test_only_indices_and_weights_are_kept_for_the_backward_pass():
     inputs = heads(dtype=torch.float32)
-    *kept, indices, weights = ops.kmip_attention(*inputs, 10).grad_fn.saved_tensors
+    output = ops.kmip_attention(*inputs, 10)
+    *kept, indices, weights = output.grad_fn.saved_tensors
     assert [part.data_ptr() for part in kept] == [part.data_ptr() for part in inputs]
     assert indices.dtype == torch.int32 and indices.shape == weights.shape == (2, 2, 63, 10)
 

@@ -1,6 +1,5 @@
 """Pictures of clouds, coloured by height, by their own colours, or by a value per point."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -165,8 +164,7 @@ def draw_panels(panels: Sequence[Panel], path: Path) -> None:
     columns = min(len(panels), COLUMNS)
     rows = -(-len(panels) // COLUMNS)
     side = 8.0 if len(panels) == 1 else 3.6
-    with warnings.catch_warnings(), picture(path, side * columns, (side + 0.5) * rows) as figure:
-        warnings.filterwarnings("ignore", "Glyph .* missing from")  # such a letter is drawn as a box
+    with picture(path, side * columns, (side + 0.5) * rows) as figure:
         for place, panel in enumerate(panels):
             axes = figure.add_subplot(rows, columns, place + 1)
             scatter_cloud(axes, panel.points, panel.coloring.colors)

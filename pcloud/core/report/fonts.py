@@ -54,7 +54,7 @@ def _installed() -> dict[str, str]:
         entry.name for entry in manager.ttflist if entry.fname in system and entry.weight in (400, "normal")
     }
     names = {name for name in names if "lastresort" not in name.lower().replace(" ", "")}  # only boxes
-    return {name: manager.findfont(font_manager.FontProperties([name])) for name in sorted(names)}
+    return {name: manager.findfont(font_manager.FontProperties(family=[name])) for name in sorted(names)}
 
 
 @cache

@@ -1,7 +1,6 @@
 """Pictures of scenes from above: labels, and where they are wrong."""
 
 import re
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -166,8 +165,7 @@ def draw_top_views(top_views: Sequence[TopView], path: Path) -> None:
     shown = keys[:MOST_KEYS]
     across = int(side * columns // 1.7)
     height = sum(heights) + 0.6 * rows + 0.25 * (1 + len(shown) // across)
-    with warnings.catch_warnings(), picture(path, side * columns, height) as figure:
-        warnings.filterwarnings("ignore", "Glyph .* missing from")  # such a letter is drawn as a box
+    with picture(path, side * columns, height) as figure:
         grid = figure.add_gridspec(rows, columns, height_ratios=heights)
         for place, top in enumerate(top_views):
             _draw(figure.add_subplot(grid[place]), top)

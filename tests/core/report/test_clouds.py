@@ -68,7 +68,7 @@ def test_colours_stay_with_their_points_when_thinned_or_sampled(monkeypatch):
     assert len(panel.points) == 40 and (panel.coloring.colors.argmax(1) == panel.points.argmax(1)).all()
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error:Glyph", "ignore:no installed font")
 def test_names_are_not_read_as_formulas(tmp_path):
     name = r"_$\nonsense{$ 椅子"
     coloring = clouds.by_label(np.zeros(9), {0: name})

@@ -44,7 +44,7 @@ def test_each_has_a_card_a_notice_and_a_small_file():
     ]
     for name, path in SHIPPED.items():
         assert path.stat().st_size < 4e6
-        assert f"configs/{name}.yaml" in path.with_suffix(".md").read_text()
+        assert f"pcloud train --config {name} " in path.with_suffix(".md").read_text()
         assert name in (path.parents[3] / "NOTICE").read_text()
 
 
