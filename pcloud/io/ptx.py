@@ -20,7 +20,7 @@ WIDTHS = (3, 4, 7, 10)
 def read_ptx(path: Path) -> PointCloud:
     """Read all scans, each moved by its matrix. A cell without a return is NaN."""
     lines = filled_lines(path.read_text(encoding="utf-8-sig", errors="replace"))
-    scans = []
+    scans: list[PointCloud] = []
     start = 0
     while start < len(lines):
         header = lines[start : start + HEADER_LINES]

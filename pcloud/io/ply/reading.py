@@ -92,6 +92,10 @@ def _vertices_alone(body: np.ndarray, header: Header) -> dict[str, Table] | None
         tables, rest = binary_tables(body, [vertices])
     except InputError:
         return None
+    end = len(body) - len(rest)
+    last = body[end - end // max(vertices.rows, 1) :]
+    if _starts_with_face(last, header.order, vertices.rows, index_sizes=(4,)):
+        return None  # a triangle may be as wide as a vertex, and have been taken for the last
     return tables if len(rest) == 0 or _starts_with_face(rest, header.order, vertices.rows) else None
 
 
@@ -107,10 +111,12 @@ def _text_ends(lines: list[str], vertices: Element, has_faces: bool) -> bool:
     return is_face(lines[vertices.rows]) if len(lines) > vertices.rows else has_faces
 
 
-def _starts_with_face(rest: np.ndarray, order: str, vertices: int) -> bool:
+def _starts_with_face(
+    rest: np.ndarray, order: str, vertices: int, index_sizes: tuple[int, ...] = (4, 2, 8)
+) -> bool:
     """In any of the usual types, since those of the header may be what is wrong."""
     start = rest[: 8 * (MOST_CORNERS + 1)].tobytes()
-    for length_bytes, index_bytes in product((1, 2, 4), (4, 2, 8)):
+    for length_bytes, index_bytes in product((1, 2, 4), index_sizes):
         corners = int.from_bytes(start[:length_bytes], "little" if order == "<" else "big")
         if 3 <= corners <= MOST_CORNERS and len(start) >= length_bytes + corners * index_bytes:
             indices = np.frombuffer(start, f"{order}u{index_bytes}", corners, length_bytes)
