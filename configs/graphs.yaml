@@ -4,3 +4,6 @@ trainer:
   max_epochs: 100
 data:
   name: graphs
+model:
+  network:
+    attention: relu  # with WIRE, linear attention has beaten k-MIP on each real graph that was tried

@@ -1,8 +1,8 @@
 # Find the nodes of a planted pattern. Its usual figure is the mean class accuracy.
-# NOT RUN on the real data: it has met generated files of the same layout only, so nothing here is tuned.
+# The recipe of benchmarks/graph_tasks.py, which generates such graphs. It has not met the authors' files.
 seed_everything: 0
 trainer:
-  max_epochs: 100
+  max_epochs: 4
   gradient_clip_val: 1.0
 data:
   name: graphs
@@ -11,17 +11,16 @@ data:
     name: PATTERN
   level: node
   task: classification
-  spectral_inputs: true
-  batch_size: 32
+  batch_size: 16
 model:
   balance: 1.0  # the pattern's nodes are few
   network:
-    width: 64
+    width: 32
     depth: 6
-    heads: 4
-    key_width: 16
-    top_k: 15
-    m: 16
+    heads: 2
+    attention: none
+    encoding: none
   optimisation:
-    learning_rate: 0.001
-    muon_rate: 0.005
+    learning_rate: 0.002
+    muon_rate: 0.01
+    weight_decay: 0.05

@@ -1,8 +1,8 @@
 # Ten functions of peptides, scored by average precision.
-# NOT RUN on the real data: it has met generated files of the same layout only, so nothing here is tuned.
+# The recipe of benchmarks/graph_tasks.py, which reads the SMILES. It has not met PyTorch Geometric's copy.
 seed_everything: 0
 trainer:
-  max_epochs: 200
+  max_epochs: 26
   gradient_clip_val: 1.0
 data:
   name: graphs
@@ -11,16 +11,17 @@ data:
     name: Peptides-func
   level: graph
   task: multilabel
-  spectral_inputs: true
-  batch_size: 128
+  batch_size: 32
 model:
   network:
-    width: 96
+    width: 48
     depth: 4
-    heads: 4
-    key_width: 16
-    top_k: 15
-    m: 10
+    heads: 2
+    attention: none
+    encoding: none
+    readout: 256
+    readout_dropout: 0.2
   optimisation:
-    learning_rate: 0.001
-    muon_rate: 0.005
+    learning_rate: 0.002
+    muon_rate: 0.01
+    weight_decay: 0.05

@@ -18,6 +18,7 @@ VERSION = "# config version: 2"  # without this line, `--init` brought no augmen
 PACKAGE = Path(__file__).parent.parent
 # A wheel carries the configs inside the package; a checkout has them beside it.
 CONFIGS = PACKAGE / "configs" if (PACKAGE / "configs").is_dir() else PACKAGE.parent / "configs"
+FORMER_CONFIGS = CONFIGS / "former"  # of those that have changed since runs got a `VERSION`
 
 # Settings that say where and how a run executes. A run may resume with others.
 CIRCUMSTANCES = {
@@ -39,6 +40,14 @@ def find_config(name: str) -> Path:
             return path
     shipped = ", ".join(sorted(path.stem for path in CONFIGS.glob("*.yaml")))
     raise InputError(f"{name}: no such config; give a YAML file or one of {shipped}")
+
+
+def former_runs(config: Path, out: str | None) -> list[Path]:
+    """The folders of runs that an earlier form of that shipped config may have started."""
+    if config.resolve().parent != CONFIGS.resolve() or not (FORMER_CONFIGS / config.name).is_file():
+        return []
+    runs = [expanded(out) / CONFIG] if out else Path("runs").glob(f"{config.stem}*/{CONFIG}")
+    return [run.parent for run in runs if run.is_file() and VERSION.encode() not in run.read_bytes()]
 
 
 def experiment(config: dict[str, Any]) -> dict[str, Any]:

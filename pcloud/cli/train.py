@@ -95,7 +95,7 @@ def _train(cli: TrainingCli, name: str) -> dict[str, Any] | None:
         digest = stored_hash(folder / CONFIG) or digest
     stored = stored_settings(folder)
     first_version = is_first_version(folder / CONFIG, cli.config.init)
-    if former := stored is not None and data.resume_as(stored.get("data", {})):
+    if former := stored is not None and (cli.formerly_configured or data.resume_as(stored.get("data", {}))):
         cli.model.file.training["config"] = stored
 
     def tell(message: str) -> None:

@@ -17,7 +17,15 @@ from lightning.pytorch.cli import LightningArgumentParser, LightningCLI
 
 from pcloud.cli.config_files import FLAGS, check_config
 from pcloud.cli.retrained import RETRAINED, from_earlier_weights, stand_ins
-from pcloud.cli.run_folder import CONFIG, find_config, is_first_version, stored_hash, stored_settings
+from pcloud.cli.run_folder import (
+    CONFIG,
+    FORMER_CONFIGS,
+    find_config,
+    former_runs,
+    is_first_version,
+    stored_hash,
+    stored_settings,
+)
 from pcloud.core import FineTuning, ModelFile, SeenFiles, Source
 from pcloud.core.family import family_of_architecture, family_of_dataset
 from pcloud.core.loading import locate
@@ -53,6 +61,7 @@ class TrainingCli(LightningCLI):
         """Some runs of earlier releases need a set-up of their own. Each `attempt` takes the next."""
         self.attempt = attempt
         self.set_up_for: Path | None = None
+        self.formerly_configured = False
         # The config is printed only when `--init` has had its say.
         self.printing = [word for word in arguments if word.partition("=")[0] == "--print_config"]
         self.arguments = arguments = [word for word in arguments if word not in self.printing]
@@ -84,6 +93,7 @@ class TrainingCli(LightningCLI):
         for key in sorted(self.parser.groups or ()):
             if not isinstance(given := self.config.get(key, Namespace()), Namespace):
                 raise InputError(f"{key} holds keys and their values, not {given!r}")
+        self._take_former_config()
         if self.config.init is not None:
             self._start_from_init()
         elif self.config.data.get("materials"):
@@ -93,6 +103,16 @@ class TrainingCli(LightningCLI):
         if self.printing:
             settled = json.dumps(yaml.safe_load(self.parser.dump(self.config, skip_unset=False)))
             self.parser.parse_args([f"--config={settled}", *self.printing])
+
+    def _take_former_config(self) -> None:
+        """A run resumes with the form of a shipped config that started it."""
+        for place, word in enumerate(self.arguments):
+            config = Path(word.removeprefix("--config="))
+            if word.startswith("--config=") and self._try(former_runs(config, self.config.out)):
+                self.arguments[place] = f"--config={FORMER_CONFIGS / config.name}"
+                self.parse_arguments(self.parser, self.arguments)
+                self.formerly_configured = True
+                return
 
     def _start_from_init(self) -> None:
         """A model to fine-tune brings its architecture, which only the command line can overrule."""

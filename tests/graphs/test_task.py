@@ -173,3 +173,15 @@ def test_a_datasets_arguments_may_hold_a_matrix(command, monkeypatch):
     arguments = '--data.arguments={"block_sizes": [2, 2], "edge_probs": [[0.5, 0], [0, 1]]}'
     printed = command(*TRAIN[:2], "--data.dataset=StochasticBlockModelDataset", arguments, status=2)
     assert "[[0.5, 0], [0, 1]]); install it" in printed.err
+
+
+@pytest.mark.parametrize("out", [[], ["--out=runs/graphs"]])
+def test_a_run_of_the_released_config_resumes_and_a_new_one_has_linear_attention(command, out):
+    short = [*TRAIN, *QUICK, "--trainer.max_epochs=1"]
+    command(*short, "--model.network.attention=kmip")
+    config = Path("runs/graphs/config.yaml")
+    config.write_text(config.read_text().replace("# config version: 2\n", ""))
+    for _ in range(2):
+        assert "Resuming in runs/graphs:" in command(*short, *out).err
+    assert "Training in runs/graphs-2:" in command(*short, "--seed_everything=1").err
+    assert pcloud.load("runs/graphs-2").network.settings.attention == "relu"
