@@ -58,8 +58,10 @@ def stopping_on_signals() -> Iterator[Stop]:
     def raise_again(swallowed: Any) -> None:
         """An exception in a finaliser goes no further."""
         nonlocal retry
-        if swallowed.exc_type is not KeyboardInterrupt or stop.number is None:
+        if stop.number is None:
             return hook(swallowed)
+        if swallowed.exc_type is not KeyboardInterrupt:
+            return None  # such as a data loader's complaint that the same signal has ended its workers
         stop.raised = -GRACE
         retry = threading.Timer(0.05, interrupt_main, [stop.number])
         retry.start()

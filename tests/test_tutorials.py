@@ -38,7 +38,7 @@ def test_the_readme(follow):
     printed, _ = follow("README.md")
     page = Path("runs/demo/report.html").read_text(encoding="utf-8")
     assert "calls it: chair" in page and "A survey, classified" in page and "data:image/gif" in page
-    assert "Test score" in page and "chair_seat" in printed and Path("parts.png").exists()
+    assert "Test score" in page and "chair_seat" in printed and Path("try/parts.png").exists()
 
 
 def test_a_scan_to_labels(follow):

@@ -6,6 +6,7 @@ import warnings
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from pcloud.errors import InputError
 from pcloud.io.scans import joined
 from pcloud.limits import check_points
 
+POINTS = 0  # of a primitive's modes
+LINES_AND_FANS = (1, 2, 3, 6)
 # Extensions that only change how a surface looks, which no point depends on.
 COSMETIC = ("KHR_materials_", "KHR_texture_", "KHR_lights_", "EXT_texture_", "KHR_techniques_")
 
@@ -25,7 +28,7 @@ def read_gltf(path: Path) -> PointCloud:
     try:
         description = _description(path)
         _check(description)
-        scene = trimesh.load(path, path.suffix.lower()[1:], force="scene", process=False)
+        scene = trimesh.load(path, path.suffix.lower()[1:], _resolver(path), force="scene", process=False)
         nodes = sorted(
             scene.graph.nodes_geometry, key=lambda node: [*scene.geometry].index(scene.graph[node][1])
         )
@@ -45,11 +48,27 @@ def read_gltf(path: Path) -> PointCloud:
     parts = points or meshes
     if not parts and description.get("meshes"):
         raise InputError("it has only lines or fans of triangles, which are unsupported; export triangles")
+    primitives = _primitives(description)
+    if skipped := sum(own.get("mode") in LINES_AND_FANS for own in primitives):
+        warnings.warn(f"{path}: {skipped} of its parts are lines or fans, which are not read", stacklevel=3)
     cloud = joined(parts)
     starts = np.cumsum([0, *map(len, parts)])
     faces = [part.faces + start for part, start in zip(parts, starts, strict=False) if part.faces is not None]
     unread = [f"the {name}" for name in ("textures", "animations") if description.get(name)]
+    attributes = {name for own in primitives for name in own["attributes"]} - {"POSITION", "COLOR_0"}
+    unread += [f"the attribute {name}" for name in sorted(attributes)]
     return replace(cloud, faces=np.concatenate(faces) if faces else None, fields={}, unread=tuple(unread))
+
+
+def _resolver(path: Path) -> Any:
+    """It finds the files that a glTF names, in whose addresses a space is %20."""
+    from trimesh.resolvers import FilePathResolver
+
+    class Beside(FilePathResolver):
+        def get(self, name: str) -> bytes:
+            return super().get(unquote(name))
+
+    return Beside(str(path))
 
 
 def _description(path: Path) -> dict[str, Any]:
@@ -64,6 +83,10 @@ def _description(path: Path) -> dict[str, Any]:
         return json.loads(file.read(length)) if version == 2 else {"asset": {"version": version}}
 
 
+def _primitives(description: dict[str, Any]) -> list[dict[str, Any]]:
+    return [own for mesh in description.get("meshes", []) for own in mesh["primitives"]]
+
+
 def _check(description: dict[str, Any]) -> None:
     """trimesh would give zeros or unscaled integers for what it cannot decode."""
     if not (version := str(description["asset"]["version"])).startswith("2"):
@@ -75,6 +98,10 @@ def _check(description: dict[str, Any]) -> None:
     accessors = description.get("accessors", [])
     if any("sparse" in accessor for accessor in accessors):
         raise InputError("sparse accessors are unsupported; export it without them")
+    for own in _primitives(description):
+        indexed = own.get("mode") == POINTS and "indices" in own
+        if indexed and accessors[own["indices"]]["count"] < accessors[own["attributes"]["POSITION"]]["count"]:
+            raise InputError("points that are picked by indices are unsupported; export them without")
     check_points(max((accessor["count"] for accessor in accessors if accessor["type"] == "VEC3"), default=0))
 
 

@@ -24,7 +24,7 @@ from pcloud.io.columns import (
 from pcloud.io.flattening import checked_colors, flattened, named
 from pcloud.io.formulas import escape_formula, unescape_formula
 from pcloud.io.lines import check_last_number
-from pcloud.io.text_layout import MISSING, SPACES, Layout, cells, find_layout
+from pcloud.io.text_layout import MISSING, SPACES, Layout, cells, find_layout, numbers_columns
 from pcloud.io.unnamed_columns import fits_leica, guessed_names
 
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
@@ -222,15 +222,10 @@ def _check_coordinates(axes: list[np.ndarray], places: list[int], layout: Layout
 def _check_unnamed(columns: list[np.ndarray], layout: Layout) -> None:
     """Refuse text without a header whose rows are unlikely to be points."""
     fractional = [column.dtype.kind == "f" and bool((np.floor(column) < column).any()) for column in columns]
-    first = cells(layout.rows[0], layout.delimiter)
     doubt = None
     if len(columns) > max(MOST_COLUMNS, len(columns[0])):
         doubt = f"there are {len(columns)} columns but {len(columns[0])} rows, so it may be transposed"
-    elif (
-        layout.delimiter == ","
-        and first == [str(place) for place in range(len(first))]
-        and all(fractional[:3])
-    ):
+    elif numbers_columns(layout.rows[0], layout.delimiter) and all(fractional[:3]):
         doubt = f"line {layout.numbers[0]} could be a point or the columns' numbers"
     elif (
         layout.delimiter == ","

@@ -16,9 +16,14 @@ MISSING = ("", "nan", "NaN", "NAN", "-nan", "-nan(ind)", "NA", "N/A", "n/a", "#N
 NUMBER = re.compile(r"[-+\u2212]?((\d+([.,]\d+)*\.?|[.,]\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.IGNORECASE)
 COUNT = re.compile(r'\s*"?(\d{1,30})"?[\s,;]*')
 SPREADSHEET_ERROR = re.compile(r"\s*#(N/A|[A-Z/0]+[!?]|#{3,}[,;])")
-LEAD = re.compile(r"[A-Za-z ]{4,}[:=]\s*(?=[^\d\s])|(columns|fields|format)\s+", re.IGNORECASE)
+LEAD = re.compile(
+    r"[A-Za-z ]{4,}[:=]\s*(?=[^\d\s])|(columns|fields|format|points|coordinates|vertices|origin|offset)\s+",
+    re.IGNORECASE,
+)
 NUMBERED = re.compile(r"(?<![\w.])(\d{1,2})\s*[:=.)-]\s*([A-Za-z_]+)")  # as in "column 2: x"
 UNIT = re.compile(r"\(\D*?\)|\[\w*\]")
+AFFIXED = re.compile(r"\b[pt]?([xyz]|easting|northing|elevation)(?:[_/](?:[cm]?m|ft))?\b", re.IGNORECASE)
+BEFORE_X = re.compile(r"\b(t|time|timestamp|id|index|label)\W+x\d?\W+(\w\W+)?y\d?\b", re.IGNORECASE)
 EAST = {"x", "e", "east", "easting", "lon", "long", "longitude"}
 NORTH = {"y", "n", "north", "northing", "lat", "latitude"}
 AXES = {name for spelling in POSITIONS for name in spelling} | (EAST | NORTH) - {"e", "n", "long"}
@@ -71,6 +76,8 @@ def find_layout(lines: list[str], given: list[str] | None = None) -> Layout:
 
     rows = [lines[number - 1] for number in filled]
     delimiter = _delimiter(rows[0], header_delimiter)
+    if given and not has_header and numbers_columns(rows[0], delimiter) and "." in "".join(rows[1:2]):
+        del rows[0], filled[0]
     if delimiter == SPACES:
         rows = [row.rstrip(" \t,;") for row in rows]
     if names is None and title is not None:
@@ -87,6 +94,12 @@ def has_rows(lines: list[str]) -> bool:
         if _numbers(words) >= max(3, len(words) / 3) or (len(words) >= 3 and find(words[:4], POSITIONS)):
             return True
     return False
+
+
+def numbers_columns(row: str, delimiter: str) -> bool:
+    """Whether a row is 0, 1, 2 and so on, as the header that pandas gives to columns without names."""
+    found = cells(row.removeprefix(delimiter), delimiter)
+    return delimiter != SPACES and found == [str(place) for place in range(len(found))]
 
 
 def cells(line: str, delimiter: str) -> list[str]:
@@ -114,9 +127,19 @@ def _fits(row: list[str], names: list[str]) -> bool:
 
 
 def _names_in(line: str) -> str:
-    """A line without its comment sign, and a comment without a lead such as "Columns:"."""
+    """A line; or a comment without its sign, a lead such as "Columns:", and what adorns x, y and z."""
     words = line.lstrip("#/% \t")
-    return LEAD.sub("", words).strip("[]{} ") if _is_comment(line) and LEAD.match(words) else words
+    if not _is_comment(line):
+        return words
+    words = LEAD.sub("", words, count=1).strip("[]{} ") if LEAD.match(words) else words
+    words = re.sub(rf"[<>]|\s(?:{UNIT.pattern})", "", words)
+    return words if find(re.findall(r"\w+", words), POSITIONS) else AFFIXED.sub(r"\1", words)
+
+
+def _describes_axes(words: list[str], width: int) -> bool:
+    """As "x forward, y left, z up" does: too many words to be names, with the axes in the usual order."""
+    axes = [word for word in map(plain, words) if word in AXES]
+    return len(words) > width and axes == ["x", "y", "z"] and plain(words[0]) == "x"
 
 
 def _header(lines: list[str], checked: bool) -> tuple[int, list[str] | None, str | None]:
@@ -134,7 +157,7 @@ def _header(lines: list[str], checked: bool) -> tuple[int, list[str] | None, str
         if not _is_comment(line) and any(3 <= _numbers(row) == sum(map(bool, row)) for row, _ in splits):
             row = cells(line, _delimiter(line, found[2]))
             width = len(row) if len(row) == len(found[1] or ()) else sum(map(bool, row))
-            misfit = found[1] and len(found[1]) != width
+            misfit = found[1] and len(found[1]) != width and not _describes_axes(found[1], width)
             if checked and found[1] and misfit and find(found[1][:width], POSITIONS) != found[1][:3]:
                 raise AmbiguityError(
                     f"the columns are ambiguous: line {found[0]} has {len(found[1])} names for {width} "
@@ -201,9 +224,13 @@ def _check_title(line: str, number: int, row: str, delimiter: str) -> None:
 def _check_remarks(lines: list[str], row: str, delimiter: str) -> None:
     """Refuse comments and titles that put other columns first, or north before east."""
     width = len(cells(row, delimiter))
+    if width > 3 and (match := BEFORE_X.search(" ".join(lines))):
+        raise AmbiguityError(f"the columns are ambiguous: a comment puts {match[1]!r} before x; {NAME_THEM}")
     numbered = [(int(place), plain(word)) for line in lines for place, word in NUMBERED.findall(line)]
     for number, line in enumerate(lines, 1):
         words = [plain(word) for word in re.split(r"[\s,;|]+", UNIT.sub("", _names_in(line))) if word]
+        if _describes_axes(words, width):
+            continue
         listed = words if len(words) == width or 3 <= len({*words} & AXES) >= len(words) / 2 else []
         for names in (listed, [word for _, word in sorted(numbered)] if NUMBERED.search(line) else []):
             east, north = ([name in side for name in names] for side in (EAST, NORTH))

@@ -7,6 +7,7 @@ from pcloud.io.columns import NAME_THEM
 
 MOST_CLASSES = 64  # in one file
 FEW_ROWS = 10  # too few to show a pattern
+MANY_ROWS = 50  # so many hardly show one by chance
 FAR = 1e5  # as a height; as a northing it is usual
 
 
@@ -58,31 +59,48 @@ def _doubt_of_x(columns: list[np.ndarray]) -> str | None:
     """Why the first column may be an id or a time, and the coordinates follow it."""
     if len(columns) < 4 or len(columns[0]) < 2 or any(own.dtype.kind not in "fiu" for own in columns[:4]):
         return None
-    first, _, third, fourth = table = np.stack(columns[:4], dtype=np.float64)
+    first, second, third, fourth = table = np.stack(columns[:4], dtype=np.float64)
     if not np.isfinite(first).all() or _role(columns[3:6])[:1] == ["nx"]:
         return None
     fractional = [_is_fractional(column) for column in table]
     ascending = bool((np.diff(first) >= 0).all())
-    distinct = not fractional[0] and len(np.unique(first)) == len(first)
     northing = (abs(third) > FAR).any() and not (abs(fourth) > FAR / 10).any()
-    height = fractional[3] and (any(fractional[1:3]) or ((fourth < 0) | (fourth > 1)).any())
-    numbered = len(first) >= FEW_ROWS and np.ptp(first) == len(first) - 1 and not could_be_classes(fourth)
-    if distinct and (height or northing or numbered):
-        return f"the first column {'counts' if ascending else 'numbers'} the rows, so it may not be x"
-    if fractional == [False, True, True, True]:
+    no_share = fractional[3] and ((fourth < 0) | (fourth > 1)).any()  # as an intensity would be
+    if not fractional[0] and len(np.unique(first)) == len(first):
+        dense = np.ptp(first) < 10 * len(first)
+        height = (fractional[3] and any(fractional[1:3])) or (no_share and (dense or ascending))
+        numbered = len(first) >= FEW_ROWS and np.ptp(first) == len(first) - 1 and not could_be_classes(fourth)
+        unlike_y = np.ptp(first) < 2 * len(first) or all(fractional[1:3])
+        if height or northing or numbered or (len(first) >= MANY_ROWS and unlike_y):
+            return f"the first column {'counts' if ascending else 'numbers'} the rows, so it may not be x"
+    if fractional == [False, True, True, True] and not _is_grid(first, second):
         return "of the first four, only the first holds whole numbers, so it may not be x"
-    if ascending and fractional[3] and (first[0] > 1e9 or (len(first) >= FEW_ROWS and northing)):
+    if fractional[:3] == [False, False, True] and no_share and columns[4:] and _is_fractional(columns[4]):
+        return "two columns of whole numbers come before three of fractions, so they may not be x and y"
+    late = first[0] > 1e9 or (len(first) >= FEW_ROWS and first[0] > 1000 * max(1, abs(table[1:]).max()))
+    if ascending and fractional[3] and (late or (len(first) >= FEW_ROWS and northing)):
         return "the first column rises like a clock, so it may not be x"
+    if northing and abs(first).max() < FAR / 10 < abs(second).min() and fractional[3]:
+        return "the second and third columns look like an easting and a northing"
     return None
+
+
+def _is_grid(x: np.ndarray, y: np.ndarray) -> bool:
+    cells = len(np.unique(x)) * len(np.unique(y))
+    return len(x) >= FEW_ROWS and len(x) <= cells < 1.5 * len(x)
 
 
 def _doubt_of_colors(columns: list[np.ndarray]) -> str | None:
     """The channels of real colours rise and fall together, more than any does with an intensity."""
-    if len(columns) < 7 or len(columns[0]) < 5 * FEW_ROWS or not _are_levels(columns[3:7]):
+    if len(columns) < 7 or len(columns[0]) < FEW_ROWS or not _are_levels(columns[3:7]):
         return None
+    if _are_small_ids(columns[6]):
+        return None
+    if _are_small_ids(columns[3]) and not _are_small_ids(columns[4]):
+        return "the colours seem to start in the fifth column, after a label"
     with np.errstate(invalid="ignore", divide="ignore"):
         together = np.corrcoef(np.stack(columns[3:7]))
-    if together[2, 3] > max(0.7, together[0, 1] + 0.1) and not could_be_classes(columns[6]):
+    if len(columns[0]) >= MANY_ROWS and together[2, 3] > max(0.7, together[0, 1] + 0.1):
         return "the colours seem to start in the fifth column, after an intensity"
     return None
 

@@ -13,6 +13,7 @@ from pcloud.limits import check_points
 BARE = ("x", "y", "z")
 KITTI = (*BARE, "intensity")
 NUSCENES = (*KITTI, "ring")
+MANY = 600  # values, among which a fourth column would show
 SAMPLED = 2520 * 8  # values; any width up to 10 divides it
 
 
@@ -43,6 +44,9 @@ def _layout(values: np.ndarray, named_nuscenes: bool) -> tuple[str, ...] | None:
     bare = only_triples and _is_scan(_rows(values, len(BARE)), trusted=True)
     if bare and _differ(_rows(sample, len(BARE)).T):
         return BARE
+    if len(values) % 12 == 0 and len(values) >= MANY and (bare or (values == np.floor(values)).all()):
+        # Rows of four would fit too. In the unit cube an intensity looks like a coordinate; so on a lattice.
+        return BARE if bare and ((values < 0) | (values > 1)).any() else None
     scans = [names for names in (KITTI, NUSCENES) if _is_scan(_rows(values, len(names)), trusted=False)]
     if whole := [names for names in scans if len(values) % len(names) == 0]:
         return whole[0]

@@ -71,6 +71,7 @@ def test_a_signal_that_a_reader_takes_for_damage_stops_the_other_files(command, 
     assert "damaged" not in command("predict", tiny_run, ".", status=143).err and len(asked) == 1
 
 
+@pytest.mark.filterwarnings("error")
 def test_a_signal_in_a_finaliser_is_not_lost(command, monkeypatch):
     finished = []
 
@@ -78,8 +79,13 @@ def test_a_signal_in_a_finaliser_is_not_lost(command, monkeypatch):
         def __del__(self):
             signal.raise_signal(signal.SIGTERM)
 
+    class Complaining:
+        def __del__(self):
+            raise RuntimeError("a worker was killed")
+
     def run(arguments):
         Swallowing()
+        Complaining()
         for _ in range(500):
             time.sleep(0.01)
         finished.append(True)

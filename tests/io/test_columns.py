@@ -1,9 +1,11 @@
 import numpy as np
+import pandas as pd
 import pytest
 
 import pcloud
 from pcloud import InputError
 from pcloud.core.datasets.point_labels import read_labels
+from tests.support import lattice
 
 RANDOM = np.random.default_rng(0)
 COUNT = 200
@@ -33,6 +35,13 @@ AMBIGUOUS = {
     "ids on a grid": ((IDS, XYZ[:, :2].round(), XYZ[:, 2]), "id x y z"),
     "ids at whole map coordinates": ((IDS, MAP.round()), "id x y z"),
     "ids and millimetres": ((IDS // 7, (1000 * XYZ).round()), "id x y z"),
+    "ids and heights in whole metres": ((IDS, XYZ[:, :2], CLASSES), "id x y z"),
+    "ids with a gap, and voxels": ((np.delete(np.arange(COUNT + 1), 50), RGB // 8), "id x y z"),
+    "a scanner's grid": ((IDS // 140, IDS % 20, XYZ, RGB), "row column x y z r g b"),
+    "seconds of the week": ((345600 + np.arange(COUNT) / 8, XYZ), "time x y z"),
+    "an intensity before map coordinates": ((LEVELS / 256, MAP), "intensity x y z"),
+    "a label before its colour": ((XYZ, CLASSES, RGB[:3][CLASSES]), "x y z label r g b"),
+    "an intensity before coarse colours": ((XYZ, LEVELS, GREYISH // 8 * 8), "x y z intensity r g b"),
     "a class": ((CLASSES, XYZ), "label x y z"),
     "a clock": ((1.7e9 + np.arange(COUNT) / 8, XYZ), "time x y z"),
     "an intensity before colours": ((XYZ, LEVELS, GREYISH), "x y z intensity r g b"),
@@ -53,7 +62,8 @@ USUAL = {
     "millimetres": ((1000 * XYZ).round(), RANDOM.random(COUNT)),
     "map": (MAP, LEVELS),
     "a wall with normals": (np.zeros(COUNT), XYZ[:, 1:], NORMALS),
-    "a line with classes": (np.arange(COUNT), XYZ[:, 1:], CLASSES),
+    "a grid": (np.arange(COUNT) // 10, np.arange(COUNT) % 10 / 2, XYZ[:, 2], RANDOM.random(COUNT)),
+    "millimetres and decibels": (137 * RANDOM.permutation(COUNT), (1000 * XYZ[:, 1:]).round(), XYZ[:, 0]),
     "colours and an intensity": (XYZ, GREYISH, LEVELS),
 }
 
@@ -65,15 +75,42 @@ def test_the_usual_layouts_read(columns):
 
 @pytest.mark.parametrize(
     "comment",
-    ["# t x y z", "# Columns: t, X, Y, Z\n# in metres", "% format = [t x y z]", "// fields t x y z"],
+    [
+        "# t x y z",
+        "# Columns: t, X, Y, Z\n# in metres",
+        "% format = [t x y z]",
+        "// fields t x y z",
+        "# t x_m y_m z_m",
+        "# t px py pz",
+        "# <t> <x> <y> <z>",
+        "# t (s) x (m) y (m) z (m)",
+    ],
 )
 def test_names_in_a_comment_are_used(comment):
     cloud = pcloud.read(table(XYZ[:, 2], XYZ, before=comment))
     assert np.array_equal(cloud.points, XYZ) and list(cloud.fields) == ["t"]
 
 
-def test_the_lead_of_a_comment_is_no_column():
-    assert np.array_equal(pcloud.read(table(XYZ, LEVELS, before="# columns: x y z")).points, XYZ)
+@pytest.mark.parametrize(
+    "comment", ["# columns: x y z", "# points x y z", "# x [m] y [m] z [m] i", "# x forward, y left, z up"]
+)
+def test_a_comment_that_agrees_with_the_layout(comment):
+    assert np.array_equal(pcloud.read(table(XYZ, LEVELS, before=comment)).points, XYZ)
+
+
+@pytest.mark.parametrize("index", [False, True])
+def test_given_names_replace_the_numbers_that_pandas_writes(index):
+    pd.DataFrame(XYZ).to_csv("a.csv", index=index)
+    assert np.array_equal(pcloud.read("a.csv", columns="_ " * index + "x y z").points, XYZ)
+
+
+def test_voxels_in_a_bin_are_never_cut_into_rows_of_four():
+    voxels = RANDOM.integers(64, size=(1024, 3)).astype("<f4")
+    voxels.tofile("a.bin")
+    assert np.array_equal(pcloud.read("a.bin").points, voxels)
+    lattice(12, 12, 12).astype("<f4").tofile("a.bin")
+    with pytest.raises(InputError, match="--columns"):
+        pcloud.read("a.bin")
 
 
 @pytest.mark.parametrize(
@@ -82,7 +119,11 @@ def test_the_lead_of_a_comment_is_no_column():
         "# P N E Z\n# surveyed in May",
         "# column 1: time\n# column 2: x\n# column 3: y",
         "# 1=t 2=x 3=y 4=z",
+        "# The columns are time, x, y and z",
+        "# t\n# x\n# y\n# z",
+        "# time x/m y/m z/m",
         "# lat lon alt i",
+        "# northing_m easting_m elev_m i",
         "# each row has a time, then x y z",
     ],
 )

@@ -54,6 +54,7 @@ FAULTY_FACES = {
     "not declared": PLY.replace("face 2", "face 0"),
     "binary, none follow": binary_ply()[:-32],
     "binary, too many promised": binary_ply().replace(b"face 2", b"face %d" % 10**12),
+    "binary, degenerate": binary_ply()[:-32] + struct.pack("<B3iB", 3, 0, 0, 2, 9),
     "binary, too few": binary_ply().replace(b"face 2", b"face 1"),
     "binary, other types": binary_ply().replace(b"uchar int", b"int int"),
 }

@@ -112,6 +112,18 @@ def test_glb_colours_of_every_type(tmp_path, dtype, white, mode, material):
     assert np.array_equal(cloud.points, np.eye(3)) and np.allclose(cloud.colors, [1, 0.6, 0.2], atol=0.003)
 
 
+def test_gltf_finds_a_file_with_a_space_and_notes_what_it_does_not_read(tmp_path):
+    files = trimesh.Scene(trimesh.creation.box()).export(file_type="gltf", merge_buffers=True)
+    (tmp_path / "my data.bin").write_bytes(files["gltf_buffer.bin"])
+    description = json.loads(files["model.gltf"].replace(b"gltf_buffer.bin", b"my%20data.bin"))
+    (box,) = primitives = description["meshes"][0]["primitives"]
+    box["attributes"]["NORMAL"] = box["attributes"]["POSITION"]
+    primitives.append(box | {"mode": 6})
+    with pytest.warns(UserWarning, match="1 of its parts"):
+        cloud = read(tmp_path, json.dumps(description), "a.gltf")
+    assert len(cloud) == 8 and cloud.unread == ("the attribute NORMAL",)
+
+
 def las_with(tmp_path, place, value):
     content = bytearray(survey(tmp_path / "in.las").read_bytes())
     content[place] = value

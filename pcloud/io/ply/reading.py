@@ -120,6 +120,6 @@ def _starts_with_face(
         corners = int.from_bytes(start[:length_bytes], "little" if order == "<" else "big")
         if 3 <= corners <= MOST_CORNERS and len(start) >= length_bytes + corners * index_bytes:
             indices = np.frombuffer(start, f"{order}u{index_bytes}", corners, length_bytes)
-            if indices.max() <= vertices and len({*indices.tolist()}) == corners:
+            if indices.max() <= vertices and len({*indices.tolist()}) >= corners - 1:
                 return True
     return False

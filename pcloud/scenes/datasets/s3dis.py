@@ -48,7 +48,7 @@ def rooms(source: Source, split: str, track: Track) -> Scenes | None:
         ids, classes = [np.array([IDS[name.lower()] for name in own], np.uint8) for own in names], CLASSES
     else:
         ids, classes = point_labels.number(names, (), listing)
-    published = standard and not source.columns and all(map(area_role, areas))
+    published = standard and not source.columns and all(map(area_role, areas)) and not _is_own(files[0][0])
     parse = _object if published else partial(_own_object, source)
     fingerprints = disk_cache(
         cache,
@@ -79,6 +79,13 @@ def has_annotations(source: Source) -> bool:
 def area_role(folder: str) -> str:
     """The usual split tests on Area 5."""
     return "test" if folder == "Area_5" else "train" if folder.startswith("Area_") else ""
+
+
+def _is_own(path: Path) -> bool:
+    """Whether a file's first row has no colours, or has them as fractions, unlike the published ones."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        cells = file.readline().split()
+    return len(cells) == 3 or any(re.fullmatch(r"0\.\d*[1-9]\d*", cell) for cell in cells[3:])
 
 
 def _annotations(root: Path) -> list[Path]:

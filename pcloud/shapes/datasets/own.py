@@ -32,7 +32,8 @@ def class_folders(source: Source, split: str, track: Track) -> Shapes:
     classes = sorted({folders[path][0] for path in files})
     if not classes:
         raise InputError(
-            f"{root} needs a folder for each class, with files of these types: {' '.join(READABLE)}"
+            f"{root} needs a folder for each class, with files of these types: {' '.join(READABLE)}; "
+            "if a column holds each point's label, name it with --columns"
         )
     _check_classes(root, classes, [folders[path] for path in files])
     read_all(files, lambda path, cloud: None, track, source.reader)

@@ -1,6 +1,7 @@
 import pickle
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -256,3 +257,13 @@ def test_the_real_sets(real_data):
     assert [len(rows) for rows in tiles.divide(0.15, 0, {})] == [4, 0, 1]
     scans = opened("semantickitti", real_data / "semantickitti")
     assert np.count_nonzero(scans.class_counts(scans.divide(0.15, 0, {}).test)) == 13
+
+
+@pytest.mark.parametrize("colors", [[], [0.25, 0.5, 0.75]])
+def test_own_rooms_may_have_the_names_of_s3dis(colors):
+    for name in ("wall", "floor"):
+        path = Path(f"rooms/Area_1/hall/Annotations/{name}_1.txt")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.savetxt(path, np.c_[np.random.default_rng(0).random((20, 3)), np.tile(colors, (20, 1))], "%.3f")
+    cloud, labels = Source("s3dis", "rooms").open("train").read(0)
+    assert set(labels) == {1, 2} and (not colors or np.allclose(cloud.colors, colors, atol=0.01))
