@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+import torch
 from einops import rearrange
 from jaxtyping import Float
 from torch import Tensor, nn
@@ -96,6 +97,8 @@ class Block(nn.Module):
     def forward(
         self, tokens: Float[Tensor, "batch tokens width"], context: Context
     ) -> Float[Tensor, "batch tokens width"]:
+        if context.mask is not None:  # a weight of zero would not hide NaN
+            tokens = torch.where(context.mask[..., None], tokens, tokens.nan_to_num(0, 0, 0))
         if self._fuses(tokens):
             return self._fused(tokens, context)
         normed = self.attention_norm(tokens)
@@ -157,9 +160,16 @@ class Block(nn.Module):
         assert self.attention is not None
         if context.sizes is None or len(context.sizes) == 1 or self.attention.reads_graph:
             return self.attention(queries, keys, values, context)
+        if not torch.compiler.is_compiling() and (len(values), values.shape[2]) != (1, sum(context.sizes)):
+            raise InputError(
+                f"context.sizes needs a batch of one with {sum(context.sizes)} tokens, "
+                f"not of {len(values)} with {values.shape[2]}"
+            )
         longest = max(context.sizes)
         mask = real_rows(context.sizes, longest, values.device)
         places = mask.flatten().nonzero_static(size=values.shape[2])[:, 0]
+        if context.mask is not None:
+            mask = mask.flatten().index_copy(0, places, context.mask[0]).view_as(mask)
 
         def padded(part: Heads) -> Heads:
             rows = part.new_zeros(mask.numel(), self.heads, part.shape[3])

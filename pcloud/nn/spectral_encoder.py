@@ -25,9 +25,11 @@ class SpectralEncoder(nn.Module):
         self.second = nn.Linear(2 * coordinates, coordinates)
 
     def forward(
-        self, vectors: Float[Tensor, "*batch n m"], values: Float[Tensor, "*batch #n m"]
+        self, vectors: Float[Tensor, "*batch n m"], values: Float[Tensor, "... m"]
     ) -> Float[Tensor, "*batch n coordinates"]:
-        """A mode whose eigenvalue is zero is padding."""
+        """`values` are for each node or each graph. A mode whose eigenvalue is zero is padding."""
+        values = values if values.ndim == vectors.ndim else values.unsqueeze(-2)
+        vectors, values = vectors.to(self.first.weight.dtype), values.to(self.first.weight.dtype)
         with torch.autocast(vectors.device.type, enabled=False):
             shares = values / values.amax(-1, keepdim=True).clamp(min=1e-30)
             hidden = self.first(torch.stack([vectors, (4 * shares - 2).expand_as(vectors)], -1)).relu()

@@ -123,3 +123,19 @@ def test_a_block_names_what_it_cannot_do():
         Block(8, 3)
     with pytest.raises(InputError, match="relations"):
         Block(8, 2, attention="relu", pair_channels=8)
+
+
+@pytest.mark.parametrize("sizes", [None, (10, 10)])
+@pytest.mark.parametrize("kind", ["softmax", "offset", "relu", "favor", "kmip", "sgformer", "bigbird"])
+def test_padding_may_hold_nan_also_among_several_graphs(kind, sizes):
+    block, tokens = Block(18, 2, "none", kind), torch.randn(1, 20, 18)
+    mask = torch.arange(20)[None] < 15
+    context = Context(mask=mask, sizes=sizes)
+    spoiled = tokens.masked_fill(~mask[..., None], torch.nan)
+    torch.testing.assert_close(block(spoiled, context)[mask], block(tokens, context)[mask])
+
+
+@pytest.mark.parametrize("shape", [(2, 20, 18), (1, 25, 18)])
+def test_sizes_must_describe_one_row_of_tokens(shape):
+    with pytest.raises(InputError, match="a batch of one with 20 tokens"):
+        Block(18, 2, "none")(torch.randn(shape), Context(sizes=(10, 10)))

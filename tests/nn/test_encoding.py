@@ -4,7 +4,7 @@ import torch
 from scipy.sparse.csgraph import laplacian
 
 from pcloud import InputError, ops
-from pcloud.nn import CartesianRope, Wire
+from pcloud.nn import CartesianRope, SpectralEncoder, Wire
 
 
 @pytest.mark.parametrize("make", [lambda: Wire(8, 2, m=3), lambda: Wire(9, m=3), lambda: CartesianRope(8)])
@@ -48,3 +48,9 @@ def test_wrong_shapes_are_named():
         wire(features, features, torch.randn(1, 5, 3))
     with pytest.raises(InputError, match="2 heads, 5 tokens"):
         wire(features.transpose(1, 2), features, torch.randn(1, 5, 10))
+
+
+def test_the_spectral_encoder_takes_a_batch_of_spectra_in_its_own_type():
+    values, vectors = ops.spectral_coordinates(ops.knn_graph(torch.rand(2, 50, 3), 8), 6)
+    encoder = SpectralEncoder(8).double()
+    torch.testing.assert_close(encoder(vectors, values)[1], encoder(vectors[1], values[1].expand(50, 6)))

@@ -265,5 +265,5 @@ def test_own_rooms_may_have_the_names_of_s3dis(colors):
         path = Path(f"rooms/Area_1/hall/Annotations/{name}_1.txt")
         path.parent.mkdir(parents=True, exist_ok=True)
         np.savetxt(path, np.c_[np.random.default_rng(0).random((20, 3)), np.tile(colors, (20, 1))], "%.3f")
-    cloud, labels = Source("s3dis", "rooms").open("train").read(0)
-    assert set(labels) == {1, 2} and (not colors or np.allclose(cloud.colors, colors, atol=0.01))
+    scene = opened("s3dis", "rooms").read(0)
+    assert set(scene.labels) == {1, 2} and (not colors or np.allclose(scene.cloud.colors, colors, atol=0.01))
