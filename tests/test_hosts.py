@@ -89,9 +89,11 @@ SPAWNING = """
 import json, multiprocessing, pathlib
 if __name__ == "__main__":
     from pcloud.cli import main, train
-    multiprocessing.set_start_method("spawn")
+    multiprocessing.set_forkserver_preload(["pcloud.cli.train"])
     train.draw_curves = lambda *arguments: None
     for name, arguments in json.loads(pathlib.Path("tasks.json").read_text()).items():
+        # Python 3.14's server hands its workers the same pickles, and imports only once.
+        multiprocessing.set_start_method("spawn" if name == "scenes" else "forkserver", force=True)
         for workers in (0, 1):
             assert main([*arguments, f"--data.workers={workers}", f"--out={name}{workers}"]) == 0
 """

@@ -10,7 +10,9 @@ import pytest
 import rasterio
 
 import pcloud
+from pcloud.cli import train
 from pcloud.samples import survey
+from tests.support import TINY
 
 ROOT = Path(__file__).parents[1]
 
@@ -34,7 +36,11 @@ def follow(command):
     return run
 
 
-def test_the_readme(follow):
+def test_the_readme(follow, monkeypatch):
+    run = train.run  # with a smaller network; make demo trains the real one
+    monkeypatch.setattr(
+        train, "run", lambda arguments: run([*arguments, *TINY[2:], "--trainer.max_epochs=1"])
+    )
     printed, _ = follow("README.md")
     page = Path("runs/demo/report.html").read_text(encoding="utf-8")
     assert "calls it: chair" in page and "A survey, classified" in page and "data:image/gif" in page

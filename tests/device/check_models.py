@@ -9,6 +9,7 @@ from lightning.pytorch.utilities import move_data_to_device
 
 import pcloud
 from pcloud.cli.training_config import parse
+from pcloud.ops.device import _has_float64
 from tests.device.card import DEVICE, bulk_copies
 from tests.support import TASKS, blob, write_task_data
 
@@ -19,6 +20,14 @@ VARIANTS = [
     ("graphs", ["--model.network.attention=grf"]),
     ("dynamics", ["--model.network.local=message", "--model.network.encoding=wire"]),
 ]
+
+
+@pytest.fixture(autouse=True, params=["1", "0"], ids=["float64", "no float64"])
+def _with_and_without_float64(request, monkeypatch):
+    monkeypatch.setenv("STAND_IN_FLOAT64", request.param)
+    _has_float64.cache_clear()
+    yield
+    _has_float64.cache_clear()
 
 
 @pytest.fixture(scope="module")

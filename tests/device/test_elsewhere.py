@@ -8,14 +8,12 @@ from pathlib import Path
 import pytest
 import torch
 
-STAND_IN = {"CUDA_VISIBLE_DEVICES": ""}
-PLACES = {"stand-in": STAND_IN, "no-float64": STAND_IN | {"STAND_IN_FLOAT64": "0"}}
-PLACES |= {"card": {}} if torch.cuda.is_available() else {}
+PLACES = {"stand-in": {"CUDA_VISIBLE_DEVICES": ""}} | ({"card": {}} if torch.cuda.is_available() else {})
 
 
 @pytest.mark.parametrize("place", PLACES)
 def test_every_check_passes(place):
-    checks = sorted(Path(__file__).parent.glob("check_models.py" if place == "no-float64" else "check_*.py"))
+    checks = sorted(Path(__file__).parent.glob("check_*.py"))
     command = [sys.executable, "-m", "pytest", "--quiet", "--tb=short", "-p", "no:cacheprovider", *checks]
     done = subprocess.run(command, env=os.environ | PLACES[place], capture_output=True, text=True)
     assert checks and done.returncode == 0, done.stdout[-8000:]
