@@ -13,8 +13,10 @@ from pcloud import ops
 SIZES = (10_000, 100_000)
 
 
-def with_virtual_node(sources: torch.Tensor, targets: torch.Tensor, count: int) -> ops.Graph:
-    nodes = torch.arange(count)
+def with_virtual_node(
+    sources: torch.Tensor, targets: torch.Tensor, count: int, share: float = 1
+) -> ops.Graph:
+    nodes = torch.arange(int(share * count))
     edges = torch.stack([torch.cat([sources, nodes]), torch.cat([targets, 0 * nodes + count])])
     return ops.Graph.from_edges(edges, count + 1)
 
@@ -34,10 +36,16 @@ GRAPHS: dict[str, Callable[[int], ops.Graph]] = {
     "a ring and a virtual node": lambda count: with_virtual_node(
         torch.arange(count), torch.arange(count).roll(1), count
     ),
-    "a random graph and a virtual node": lambda count: with_virtual_node(
+    "a random graph of degree 6, in pieces, and a virtual node": lambda count: with_virtual_node(
         *torch.randint(count, (2, 3 * count)), count
     ),
+    "a random graph of degree 20 and a virtual node": lambda count: with_virtual_node(
+        *torch.randint(count, (2, 10 * count)), count
+    ),
     "a surface and a virtual node": lambda count: with_virtual_node(*plain(count).links()[:2], count),
+    "a surface and a hub on half of it": lambda count: with_virtual_node(
+        *plain(count).links()[:2], count, 0.5
+    ),
     "a surface with a fifth of its points at one place": coincident,
     "a surface without a hub": plain,
 }

@@ -2,10 +2,12 @@
 
 A block of vectors is filtered, the null space is projected out, and a Rayleigh-Ritz step in float64
 gives values and residuals. A block, unlike one Lanczos vector, cannot miss a repeated eigenvalue.
-The filter is a Chebyshev polynomial. Where that would be slow (long chains, tight clusters of
-eigenvalues), a sparse factorisation takes over, and at worst a dense solve.
+The filter is a Chebyshev polynomial, whose degree grows with a graph's diameter, so large graphs go to
+LOBPCG with multigrid first. Where both would be slow (long chains, tight clusters of eigenvalues), a
+sparse factorisation takes over, and at worst a dense solve.
 """
 
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,11 +16,19 @@ from pcloud.ops.device.laplacian import DeviceLaplacian
 from pcloud.ops.hub_laplacian import HubLaplacian
 from pcloud.ops.kernels.lanes import LANES
 from pcloud.ops.laplacian import Laplacian
+from pcloud.ops.lobpcg import lobpcg
+from pcloud.ops.multigrid import Multigrid
 
 GROWTH = 9.0  # log of the most that one filter amplifies: float32 must still tell the vectors apart
 FLOAT32_NOISE = 2e-7  # the residual that a float32 filter can reach, over the largest eigenvalue
 FLOAT64_NOISE = 1e-14
 VALUE_ERROR = 1e-4  # the accepted bound on each eigenvalue's relative error, unless the vectors are rough
+LARGE = 65536  # nodes, above which multigrid beats the polynomial
+LARGE_WITH_HUBS = 4096  # a hub makes each product dearer
+THIN = 8  # times the root of the nodes: a bandwidth that surfaces stay under, and random graphs do not
+CHAIN = 32  # up to this bandwidth, a factorisation takes linear time
+SMOOTH = 1e-3  # the most that hubs may resist a smooth vector, relative to the other links
+MOST_CYCLES = 60  # a surface needs about 15
 
 
 class Ritz(NamedTuple):
@@ -38,16 +48,29 @@ def lowest_modes(
     """
     count = min(count, laplacian.rank)
     width = LANES * -(-(count + 2 + count // 4) // LANES)
-    if 4 * width < laplacian.rank:
-        direct = isinstance(laplacian, HubLaplacian) and laplacian.floor() > 0 and laplacian.is_thin()
-        ritz = None if direct else _by_polynomial(laplacian, count, width, tolerance)
-        if ritz is None:
-            if not isinstance(laplacian, Laplacian):
-                return None
-            ritz = _by_factorisation(laplacian, count, width, tolerance)
-        if ritz:
-            return ritz.values[:count], ritz.vectors[:, :count]
-    return laplacian.dense_modes(count)
+    if 4 * width >= laplacian.rank:
+        return laplacian.dense_modes(count)
+    if isinstance(laplacian, DeviceLaplacian):
+        if not (ritz := _by_polynomial(laplacian, count, width, tolerance)):
+            return None
+    elif not (ritz := _on_host(laplacian, count, width, tolerance)):
+        return laplacian.dense_modes(count)
+    return ritz.values[:count], ritz.vectors[:, :count]
+
+
+def _on_host(laplacian: Laplacian, count: int, width: int, tolerance: float) -> Ritz | None:
+    """By the fastest method that converges."""
+    problem = (laplacian, count, width, tolerance)
+    large = laplacian.size > (LARGE_WITH_HUBS if isinstance(laplacian, HubLaplacian) else LARGE)
+    lifted = laplacian.floor() > 0
+    if large or lifted:
+        bandwidth = laplacian.bandwidth()
+        thin = bandwidth <= THIN * np.sqrt(laplacian.size)
+        if large and bandwidth > CHAIN and (ritz := _by_multigrid(*problem, thin)):
+            return ritz
+        if lifted and thin:
+            return _by_factorisation(*problem)
+    return _by_polynomial(*problem) or _by_factorisation(*problem)
 
 
 def _goal(ritz: Ritz, count: int, tolerance: float, ceiling: float) -> np.ndarray:
@@ -110,6 +133,31 @@ def _by_polynomial(
         if goal.min() < noise and ritz.residuals[:count].max() < 300 * noise:
             dtype = np.float64
         block = ritz.vectors
+
+
+def _by_multigrid(laplacian: Laplacian, count: int, width: int, tolerance: float, thin: bool) -> Ritz | None:
+    def excess(ritz: Ritz) -> float:
+        return float((ritz.residuals[:count] / _goal(ritz, count, tolerance, laplacian.ceiling)).max())
+
+    matrix = laplacian.without_hubs() / laplacian.ceiling
+    linked = np.diff(matrix.indptr) > 1
+    if thin:  # coarse levels only hold smooth modes, and a hub may make others the lowest
+        smooth = laplacian.null[:, 0] * linked
+        suited = smooth @ (matrix @ smooth) <= SMOOTH * matrix.diagonal() @ smooth**2
+    else:  # sweeps only beat the polynomial if the lowest modes lie on nodes that hang from a hub alone
+        suited = (matrix.diagonal()[~linked] < FLOAT32_NOISE).sum() > count
+    if not suited:
+        return None
+    cycle = Multigrid(matrix, laplacian.null[:, 0], coarsen=thin)
+    try:
+        for step in islice(lobpcg(laplacian, cycle, width), MOST_CYCLES):
+            if excess(Ritz(*step)) <= 1:
+                # Afresh, which also turns the vectors of a repeated eigenvalue, and so mixes their residuals.
+                ritz = Ritz(*laplacian.ritz(step[1]))
+                return ritz if excess(ritz) <= 2 else None
+    except np.linalg.LinAlgError:  # the vectors have become too alike
+        pass
+    return None
 
 
 def _by_factorisation(laplacian: Laplacian, count: int, width: int, tolerance: float) -> Ritz | None:

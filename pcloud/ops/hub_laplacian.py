@@ -1,23 +1,24 @@
 """The Laplacian of a graph in which a few nodes have far more edges than all others.
 
-A hub slows a solver in three ways. It adds an eigenvalue as large as its degree, which a polynomial must
-damp. It lifts the lowest ones into a cluster far from zero. And ordering its row takes quadratic time.
+A hub slows a solver in four ways. It adds an eigenvalue as large as its degree, which a polynomial must
+damp. It lifts the lowest ones into a cluster far from zero. Ordering its row for a factorisation takes
+quadratic time. And a breadth-first order through it scatters neighbours in memory.
 """
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse
-from scipy.sparse.csgraph import reverse_cuthill_mckee
+from scipy.sparse.csgraph import connected_components, reverse_cuthill_mckee
 
 from pcloud.ops.kernels import chebyshev
-from pcloud.ops.laplacian import Laplacian, factorise, join_panels, panels
+from pcloud.ops.laplacian import Laplacian, Renumbered, factorise, join_panels, panels
 
 MOST_HUBS = 64
 FEWEST_EDGES = 128
 GAP = 4  # a hub has so many times the edges, and for `D - A` the degree, of any other node
 NULL_GROWTH = 6.0  # log of how far rounding errors in the null space may grow before they are taken out
-THIN = 8  # times the root of the nodes: a bandwidth that surfaces stay under, and random graphs do not
 
 
 def laplacian_of(adjacency: scipy.sparse.csr_array, normalised: bool) -> Laplacian:
@@ -42,6 +43,7 @@ class HubLaplacian(Laplacian):
     """
 
     def __init__(self, adjacency: scipy.sparse.csr_array, normalised: bool, hubs: np.ndarray) -> None:
+        self._hubs = hubs
         super().__init__(adjacency, normalised)
         self._dense = np.isin(self.nodes, hubs)
         diagonal = self._entries[np.float64][0]
@@ -52,6 +54,20 @@ class HubLaplacian(Laplacian):
             self.ceiling = 2 * float(np.delete(diagonal, self._heavy).max())
             self._ties[np.float64] = self._find_ties(float(diagonal[self._heavy].min()))
         self._ties[np.float32] = self._ties[np.float64].astype(np.float32)
+
+    def _renumber(self, adjacency: scipy.sparse.csr_array) -> Renumbered:
+        """Within each component, in the order that the graph would have without its hubs."""
+        ordinary = np.isin(np.arange(adjacency.shape[0]), self._hubs, invert=True)
+        others = scipy.sparse.diags_array(ordinary.astype(np.float64))
+        nodes = reverse_cuthill_mckee(others @ adjacency @ others, symmetric_mode=True).astype(np.int64)
+        nodes = nodes[np.diff(adjacency.indptr)[nodes] > 0]
+        ordered = adjacency[nodes][:, nodes]
+        count, components = connected_components(ordered, connection="strong")
+        if count > 1:
+            order = np.argsort(components, kind="stable")
+            nodes, components, ordered = nodes[order], components[order], ordered[order][:, order]
+        pattern = ordered.indices.astype(np.int32), ordered.indptr.astype(np.int32)
+        return nodes, np.searchsorted(components, np.arange(count)), (ordered.data, *pattern)
 
     def _find_ties(self, lightest: float) -> np.ndarray:
         """(heavy, size) that function: subspace iteration, from the hubs' own unit vectors."""
@@ -64,19 +80,28 @@ class HubLaplacian(Laplacian):
         top[self._heavy] = 0
         return np.ascontiguousarray(-top.T)
 
-    def is_thin(self) -> bool:
-        """Whether the graph without its hubs would factorise with little fill."""
-        rest = self.matrix()[~self._dense][:, ~self._dense]
-        places = np.argsort(reverse_cuthill_mckee(rest, symmetric_mode=True))
-        rows, columns = rest.nonzero()
-        return bool(np.abs(places[rows] - places[columns]).max() <= THIN * np.sqrt(self.size))
+    @cached_property
+    def _rest(self) -> scipy.sparse.csr_array:
+        """The matrix with zeros in the hubs' rows and columns."""
+        diagonal, values = self._entries[np.float64]
+        columns, starts = self._pattern
+        kept = ~(self._dense[columns] | np.repeat(self._dense, np.diff(starts)))
+        links = scipy.sparse.csr_array((values * kept, columns, starts), shape=(self.size, self.size))
+        return (scipy.sparse.diags_array(diagonal * ~self._dense) - links).tocsr()
+
+    def without_hubs(self) -> scipy.sparse.csr_array:
+        diagonal = np.where(self._dense, self._entries[np.float64][0], -self.floor())
+        return self._rest + scipy.sparse.diags_array(diagonal)
+
+    def bandwidth(self) -> int:
+        rows, columns = self._rest.nonzero()
+        return int((rows - columns).max(initial=0))
 
     def floor(self) -> float:
         """By interlacing, only one eigenvalue for each hub lies below Gershgorin's bound for the rest."""
         if self._dense.sum() > self.size - self.rank:
             return 0.0
-        least = self.matrix()[~self._dense][:, ~self._dense].sum(1).min()
-        return max(0.0, float(least) - 1e-8 * self.ceiling)
+        return max(0.0, float(self._rest.sum(1)[~self._dense].min()) - 1e-8 * self.ceiling)
 
     def deflate(self, block: np.ndarray) -> np.ndarray:
         block = block.copy()

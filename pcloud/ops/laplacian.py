@@ -10,20 +10,21 @@ from pcloud.ops.kernels import chebyshev
 from pcloud.ops.kernels.adjacency import breadth_first
 from pcloud.ops.kernels.lanes import LANES
 
+Renumbered = tuple[np.ndarray, np.ndarray, tuple[np.ndarray, np.ndarray, np.ndarray]]
+
 
 class Laplacian:
     """`D - A`, or `I - D^-1/2 A D^-1/2`, over the nodes that have edges.
 
     Attributes:
         nodes: the graph's number for each row here.
+        null: (size, 1) each component's unit null vector, all in one column.
         rank: how many eigenvalues are not zero.
         ceiling: a proven upper bound on the eigenvalues.
     """
 
     def __init__(self, adjacency: scipy.sparse.csr_array, normalised: bool) -> None:
-        self.nodes, self._pieces, (values, columns, starts) = breadth_first(
-            adjacency.data, adjacency.indices, adjacency.indptr
-        )
+        self.nodes, self._pieces, (values, columns, starts) = self._renumber(adjacency)
         self.size = len(self.nodes)
         self.rank = self.size - len(self._pieces)
         self._piece_sizes = np.diff(self._pieces, append=self.size)
@@ -39,12 +40,15 @@ class Laplacian:
             # Gershgorin's discs for D^-1 L D: tighter than twice the largest degree.
             around = np.add.reduceat(values * degrees[columns], starts[:-1]) / degrees
             self.ceiling = float((degrees + around).max())
-        self._null = (null / np.sqrt(self._piece_sums(null**2)))[:, None]
+        self.null = (null / np.sqrt(self._piece_sums(null**2)))[:, None]
         self._pattern = (columns, starts)
         self._entries: dict[type, tuple[np.ndarray, np.ndarray]] = {
             np.float64: (diagonal, values),
             np.float32: (diagonal.astype(np.float32), values.astype(np.float32)),
         }
+
+    def _renumber(self, adjacency: scipy.sparse.csr_array) -> Renumbered:
+        return breadth_first(adjacency.data, adjacency.indices, adjacency.indptr)
 
     def _piece_sums(self, rows: np.ndarray) -> np.ndarray:
         return np.repeat(np.add.reduceat(rows, self._pieces), self._piece_sizes, axis=0)
@@ -58,8 +62,8 @@ class Laplacian:
     def deflate(self, block: np.ndarray) -> np.ndarray:
         """Project out one null vector per connected component."""
         if len(self._pieces) == 1:
-            return block - np.dot(self._null, self._null.T @ block)
-        return block - self._null * self._piece_sums(self._null * block)
+            return block - np.dot(self.null, self.null.T @ block)
+        return block - self.null * self._piece_sums(self.null * block)
 
     def apply(self, block: np.ndarray) -> np.ndarray:
         """`L @ block` in float64. The block's width is a multiple of 16."""
@@ -101,6 +105,15 @@ class Laplacian:
     def floor(self) -> float:
         """A proven lower bound on the eigenvalues that are not zero."""
         return 0.0
+
+    def without_hubs(self) -> scipy.sparse.csr_array:
+        """`L - floor()` without the links to hubs. It is positive semi-definite."""
+        return self.matrix()
+
+    def bandwidth(self) -> int:
+        """How far apart linked rows need to be, hubs aside. A factorisation fills in no further."""
+        columns, starts = self._pattern
+        return int((np.maximum.reduceat(columns, starts[:-1]) - np.arange(self.size)).max())
 
     def inverse(self, shift: float) -> Callable[[np.ndarray], np.ndarray]:
         """What applies the inverse of `L - shift` to a block."""

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy.sparse.csgraph import laplacian
 
 from pcloud import ops
-from pcloud.ops import reference
+from pcloud.ops import eigensolver, reference
 from pcloud.ops.hub_laplacian import HubLaplacian, laplacian_of
 from tests.support import blob, clouds, lattice, moved_and_shuffled
 
@@ -152,3 +152,62 @@ def test_finds_the_low_modes_between_stars_that_are_joined():
     leaves = torch.arange(3, 900)
     edges = torch.cat([torch.stack([leaves % 3, leaves]), torch.tensor([[3, 4], [4, 5]])], 1)
     assert_solved(ops.Graph.from_edges(edges, 900), 6)
+
+
+@pytest.fixture
+def multigrid_results(monkeypatch):
+    """Small graphs take the route of large ones, and this lists what it gave."""
+    results = []
+    solve = eigensolver._by_multigrid
+    for name in ("LARGE", "LARGE_WITH_HUBS", "CHAIN"):
+        monkeypatch.setattr(eigensolver, name, 0)
+    monkeypatch.setattr("pcloud.ops.multigrid.COARSEST", 20)
+    monkeypatch.setattr("pcloud.ops.lobpcg.ROWS", 256)
+    monkeypatch.setattr(
+        eigensolver, "_by_multigrid", lambda *args: results.append(solve(*args)) or results[-1]
+    )
+    return results
+
+
+def sheet(count=700):
+    return torch.rand(count, 2)
+
+
+LARGE_KINDS = {
+    "surface": lambda: ops.knn_graph(sheet(), 10),
+    "repeated values": lambda: ops.knn_graph(torch.from_numpy(lattice(26, 26, 1)), 8),
+    "pieces": lambda: ops.knn_graph(sheet() + 9 * (torch.arange(700) % 3)[:, None], 8),
+    "virtual node": lambda: with_hubs(ops.knn_graph(sheet(), 10), 1),
+    "random, in pieces": lambda: with_hubs(ops.Graph.from_edges(torch.randint(700, (2, 1200)), 700), 1),
+}
+
+
+@pytest.mark.parametrize(
+    ("kind", "m", "normalised"),
+    [*((kind, 10, False) for kind in LARGE_KINDS), ("surface", 10, True), ("surface", 20, False)],
+)
+def test_multigrid_equals_a_dense_solve(multigrid_results, monkeypatch, kind, m, normalised):
+    monkeypatch.setattr(eigensolver, "MOST_CYCLES", 25)
+    assert_solved(LARGE_KINDS[kind](), m, normalised)
+    assert multigrid_results[0] is not None
+
+
+def test_what_multigrid_leaves_unsolved_is_solved_otherwise(multigrid_results, monkeypatch):
+    assert_solved(with_hubs(ops.knn_graph(sheet(), 10), 0.5), 10)
+    monkeypatch.setattr(eigensolver, "MOST_CYCLES", 2)
+    assert_solved(ops.knn_graph(sheet(), 10), 10)
+    assert multigrid_results == [None, None]
+
+
+@pytest.mark.usefixtures("multigrid_results")
+@pytest.mark.parametrize("link", [1e-3, 1e-7])
+def test_multigrid_misses_no_mode_between_pieces_that_barely_touch(link):
+    sources, targets, weights = ops.knn_graph(torch.cat([sheet(350), sheet(350) + 9]), 10).links()
+    edges = torch.cat([torch.stack([sources, targets]), torch.tensor([[0], [699]])], 1)
+    assert_solved(ops.Graph.from_edges(edges, 700, torch.cat([weights, torch.tensor([link])])), 10)
+
+
+def test_a_hub_does_not_scatter_neighbours():
+    order = torch.randperm(500)
+    chain = ops.Graph.from_edges(torch.stack([order[1:], order[:-1]]), 500)
+    assert laplacian_of(with_hubs(chain, 1).adjacency(), False).bandwidth() <= 2
