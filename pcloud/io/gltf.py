@@ -29,9 +29,8 @@ def read_gltf(path: Path) -> PointCloud:
         description = _description(path)
         _check(description)
         scene = trimesh.load(path, path.suffix.lower()[1:], _resolver(path), force="scene", process=False)
-        nodes = sorted(
-            scene.graph.nodes_geometry, key=lambda node: [*scene.geometry].index(scene.graph[node][1])
-        )
+        places = {name: place for place, name in enumerate(scene.geometry)}
+        nodes = sorted(scene.graph.nodes_geometry, key=lambda node: places[scene.graph[node][1]])
         placed = [(scene.geometry[name], matrix) for matrix, name in (scene.graph[node] for node in nodes)]
         points = [_part(*own) for own in placed if isinstance(own[0], trimesh.PointCloud)]
         meshes = [_part(*own) for own in placed if isinstance(own[0], trimesh.Trimesh)]

@@ -14,6 +14,7 @@ from pcloud.cloud import PointCloud
 from pcloud.errors import InputError, error_context
 from pcloud.io.columns import check_distinct
 from pcloud.io.flattening import Column
+from pcloud.io.las import SUFFIXES
 from pcloud.io.las.dimensions import CHANNELS, assign_dimensions, dimensions_of, pack, unpack
 from pcloud.io.las.extra_bytes import describe, descriptors_of, new_descriptor
 from pcloud.io.las.laz import LAZ_BLOCK, layers_of
@@ -26,7 +27,6 @@ from pcloud.io.reading import checked_input
 from pcloud.io.writing import check_field_names, checked_output
 from pcloud.progress import Track, silent
 
-SUFFIXES = (".las", ".laz")
 BLOCK_POINTS = LAZ_BLOCK
 CLASSIFICATION = "classification"
 

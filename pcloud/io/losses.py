@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from pcloud.cloud import PointCloud
+from pcloud.io import las
 from pcloud.io.crs import projection_records
 from pcloud.io.las.extra_bytes import RECORD_ID, USER_ID
 from pcloud.io.las.writing import WAVEFORMS
 
-LAS = (".las", ".laz")
 IDENTITY = (0, 0, 0, 1, 0, 0, 0)  # a PCD viewpoint
 
 
@@ -33,7 +33,7 @@ def las_losses(header: Any, suffix: str) -> Iterator[str]:
     records = [*header.vlrs, *(header.evlrs or ())]
     if header.global_encoding.waveform_data_packets_external:
         yield "the waveforms are left out: they are in the source's .wdp file, which is not copied"
-    if suffix in LAS:
+    if suffix in las.SUFFIXES:
         if any(record.user_id == "copc" for record in records):
             yield "the COPC index is left out, so this is an ordinary file"
         return

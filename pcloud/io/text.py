@@ -25,7 +25,7 @@ from pcloud.io.flattening import checked_colors, flattened, named
 from pcloud.io.formulas import escape_formula, unescape_formula
 from pcloud.io.lines import check_last_number
 from pcloud.io.text_layout import MISSING, SPACES, Layout, cells, find_layout, numbers_columns
-from pcloud.io.unnamed_columns import fits_leica, guessed_names
+from pcloud.io.unnamed_columns import fits_leica, guessed_names, is_fractional
 
 THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 MOST_COLUMNS = 12  # a table that is wider than this, and than it is long, hardly has a point on each row
@@ -175,8 +175,8 @@ def _numbers(columns: dict[str, Any], numeric: list[str], layout: Layout) -> dic
     for name, column in columns.items():
         if column.dtype.kind in "iuf" or (column.dtype.kind == "b" and name not in numeric):
             values[name] = column.to_numpy()
-            with_point |= column.dtype.kind == "f" and bool(
-                column.notna().all() or (np.floor(column) < column).any()
+            with_point |= column.dtype.kind == "f" and (
+                bool(column.notna().all()) or is_fractional(values[name])
             )
             continue
         written = column.fillna("").astype(str).str.strip()
@@ -221,7 +221,7 @@ def _check_coordinates(axes: list[np.ndarray], places: list[int], layout: Layout
 
 def _check_unnamed(columns: list[np.ndarray], layout: Layout) -> None:
     """Refuse text without a header whose rows are unlikely to be points."""
-    fractional = [column.dtype.kind == "f" and bool((np.floor(column) < column).any()) for column in columns]
+    fractional = [is_fractional(column) for column in columns]
     doubt = None
     if len(columns) > max(MOST_COLUMNS, len(columns[0])):
         doubt = f"there are {len(columns)} columns but {len(columns[0])} rows, so it may be transposed"

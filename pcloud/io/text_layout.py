@@ -146,7 +146,8 @@ def _header(lines: list[str], checked: bool) -> tuple[int, list[str] | None, str
     """The number of the line that names x, y and z, its names and its delimiter; or 0, None and None."""
     found: tuple[int, list[str] | None, str | None] = (0, None, None)
     for number, line in enumerate(lines[:1000], 1):
-        splits = [(cells(_names_in(line), delimiter), delimiter) for delimiter in DELIMITERS]
+        words = _names_in(line)
+        splits = [(cells(words, delimiter), delimiter) for delimiter in DELIMITERS]
         for names, delimiter in splits:
             if find(names, POSITIONS) and _numbers(names) < 3:
                 if not _is_comment(line):

@@ -52,7 +52,7 @@ def could_be_classes(column: np.ndarray) -> bool:
     if column.dtype.kind == "f":
         column = column[~np.isnan(column)]
     most = min(MOST_CLASSES, max(FEW_ROWS, len(column) // 3))
-    return not _is_fractional(column) and len(np.unique(column)) <= most
+    return not is_fractional(column) and len(np.unique(column)) <= most
 
 
 def _doubt_of_x(columns: list[np.ndarray]) -> str | None:
@@ -62,7 +62,7 @@ def _doubt_of_x(columns: list[np.ndarray]) -> str | None:
     first, second, third, fourth = table = np.stack(columns[:4], dtype=np.float64)
     if not np.isfinite(first).all() or _role(columns[3:6])[:1] == ["nx"]:
         return None
-    fractional = [_is_fractional(column) for column in table]
+    fractional = [is_fractional(column) for column in table]
     ascending = bool((np.diff(first) >= 0).all())
     northing = (abs(third) > FAR).any() and not (abs(fourth) > FAR / 10).any()
     no_share = fractional[3] and ((fourth < 0) | (fourth > 1)).any()  # as an intensity would be
@@ -75,7 +75,7 @@ def _doubt_of_x(columns: list[np.ndarray]) -> str | None:
             return f"the first column {'counts' if ascending else 'numbers'} the rows, so it may not be x"
     if fractional == [False, True, True, True] and not _is_grid(first, second):
         return "of the first four, only the first holds whole numbers, so it may not be x"
-    if fractional[:3] == [False, False, True] and no_share and columns[4:] and _is_fractional(columns[4]):
+    if fractional[:3] == [False, False, True] and no_share and columns[4:] and is_fractional(columns[4]):
         return "two columns of whole numbers come before three of fractions, so they may not be x and y"
     late = first[0] > 1e9 or (len(first) >= FEW_ROWS and first[0] > 1000 * max(1, abs(table[1:]).max()))
     if ascending and fractional[3] and (late or (len(first) >= FEW_ROWS and northing)):
@@ -113,7 +113,8 @@ def _are_small_ids(column: np.ndarray) -> bool:
     return could_be_classes(column) and not ((ids < -1) | (ids >= MOST_CLASSES)).any()
 
 
-def _is_fractional(column: np.ndarray) -> bool:
+def is_fractional(column: np.ndarray) -> bool:
+    """Whether any value lies between whole numbers."""
     return column.dtype.kind == "f" and bool((np.floor(column) < column).any())
 
 

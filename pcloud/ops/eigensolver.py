@@ -85,6 +85,10 @@ def _goal(ritz: Ritz, count: int, tolerance: float, ceiling: float) -> np.ndarra
     return np.maximum(goal, FLOAT64_NOISE * ceiling)
 
 
+def _is_solved(ritz: Ritz, count: int, tolerance: float, ceiling: float, slack: float = 1) -> bool:
+    return bool((ritz.residuals[:count] <= slack * _goal(ritz, count, tolerance, ceiling)).all())
+
+
 def _floor(laplacian: Laplacian | DeviceLaplacian, ritz: Ritz) -> float:
     """What the wanted eigenvalues are taken to lie just above."""
     if not isinstance(laplacian, HubLaplacian):
@@ -136,9 +140,6 @@ def _by_polynomial(
 
 
 def _by_multigrid(laplacian: Laplacian, count: int, width: int, tolerance: float, thin: bool) -> Ritz | None:
-    def excess(ritz: Ritz) -> float:
-        return float((ritz.residuals[:count] / _goal(ritz, count, tolerance, laplacian.ceiling)).max())
-
     matrix = laplacian.without_hubs() / laplacian.ceiling
     linked = np.diff(matrix.indptr) > 1
     if thin:  # coarse levels only hold smooth modes, and a hub may make others the lowest
@@ -151,10 +152,10 @@ def _by_multigrid(laplacian: Laplacian, count: int, width: int, tolerance: float
     cycle = Multigrid(matrix, laplacian.null[:, 0], coarsen=thin)
     try:
         for step in islice(lobpcg(laplacian, cycle, width), MOST_CYCLES):
-            if excess(Ritz(*step)) <= 1:
+            if _is_solved(Ritz(*step), count, tolerance, laplacian.ceiling):
                 # Afresh, which also turns the vectors of a repeated eigenvalue, and so mixes their residuals.
                 ritz = Ritz(*laplacian.ritz(step[1]))
-                return ritz if excess(ritz) <= 2 else None
+                return ritz if _is_solved(ritz, count, tolerance, laplacian.ceiling, slack=2) else None
     except np.linalg.LinAlgError:  # the vectors have become too alike
         pass
     return None
@@ -168,7 +169,7 @@ def _by_factorisation(laplacian: Laplacian, count: int, width: int, tolerance: f
         for done in range(1, 41):
             solved = laplacian.deflate(solve(laplacian.deflate(block)))
             ritz = Ritz(*laplacian.ritz(np.linalg.qr(solved)[0]))
-            if (ritz.residuals[:count] <= _goal(ritz, count, tolerance, laplacian.ceiling)).all():
+            if _is_solved(ritz, count, tolerance, laplacian.ceiling):
                 return ritz
             block = ritz.vectors
             # A step gains as much as the wanted values are nearer to the shift than the others are.

@@ -21,8 +21,8 @@ from pcloud.errors import InputError
 from pcloud.geometry.axes import turn_upright
 from pcloud.io import WRITABLE, label_file
 from pcloud.io.crs import Units, coordinate_system
-from pcloud.io.las import largest_class
-from pcloud.io.las_stream import SUFFIXES, read_header
+from pcloud.io.las import SUFFIXES, largest_class
+from pcloud.io.las_stream import read_header
 from pcloud.scenes.commands.survey_options import check_survey_options, raster_paths
 from pcloud.scenes.commands.units import doubt_about_units
 from pcloud.scenes.evidence import screen

@@ -13,7 +13,7 @@ from pcloud.core.datasets import own_files as own
 from pcloud.core.datasets.cache import disk_cache, short_hash
 from pcloud.core.datasets.splits import folder_role
 from pcloud.errors import InputError
-from pcloud.io import pointcept, read
+from pcloud.io import las, pointcept, read
 from pcloud.progress import Track
 from pcloud.scenes.datasets import s3dis
 from pcloud.scenes.datasets.scenes import Scenes
@@ -98,7 +98,7 @@ def look_like_scenes(source: Source) -> bool:
     if any(map(pointcept.is_labelled, files)) or s3dis.has_annotations(source):
         return True
     first = next(iter(files), None)
-    if source.label_field or first is None or first.suffix.lower() not in (".las", ".laz"):
+    if source.label_field or first is None or first.suffix.lower() not in las.SUFFIXES:
         return False
     try:
         cloud = read(first)
